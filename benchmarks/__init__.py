@@ -1,0 +1,1 @@
+"""corrsieve beside its peers. Run `uv run --group bench python -m benchmarks --help`."""

@@ -1,0 +1,45 @@
+"""Find and tame correlated columns, without the p × p matrix.
+
+Public names are imported on first use, so that importing the package costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from corrsieve.errors import InputError as InputError
+    from corrsieve.errors import TooLargeError as TooLargeError
+    from corrsieve.search import Pairs as Pairs
+    from corrsieve.search import iter_pairs_above as iter_pairs_above
+    from corrsieve.search import neighbors as neighbors
+    from corrsieve.search import pairs_above as pairs_above
+    from corrsieve.search import top_pairs as top_pairs
+    from corrsieve.tables import Table as Table
+    from corrsieve.tables import read_table as read_table
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "errors",
+    "TooLargeError": "errors",
+    "Pairs": "search",
+    "iter_pairs_above": "search",
+    "neighbors": "search",
+    "pairs_above": "search",
+    "top_pairs": "search",
+    "Table": "tables",
+    "read_table": "tables",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'corrsieve' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"corrsieve.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

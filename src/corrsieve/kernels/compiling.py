@@ -1,0 +1,52 @@
+"""The one way that this package compiles a function."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+from numba.core import event
+
+# Lets sums be vectorised, and keeps NaN and infinity meaningful.
+_REORDERING = {"reassoc", "contract", "nsz"}
+
+
+def compiled(function: Callable[..., Any] | None = None, *, reorder: bool = False) -> Any:
+    """Compile on first call, release the GIL, and cache on disk wherever a folder is writable.
+
+    `reorder=True` allows floating-point sums in any order, so their last bits depend on the CPU.
+    """
+    if function is None:
+        return partial(compiled, reorder=reorder)
+    options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDERING if reorder else False}
+    try:
+        return numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
+    except RuntimeError:
+        return numba.njit(no_cfunc_wrapper=True, **options)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a small function that only compiled functions call, into each of its callers."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return numba.njit(forceinline=True, **options)(function)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause, once, when one of our functions is not in the cache."""
+
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.told and module.startswith("corrsieve."):
+            self.told = True
+            logging.getLogger("corrsieve").warning(
+                "corrsieve is compiling for this CPU. That takes a few seconds, once."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing to say."""
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,1 @@
+"""What any job needs from the process it runs in: threads, memory and a progress bar."""

@@ -1,0 +1,54 @@
+"""Memory budgets, and sizes as people write them."""
+
+import re
+from pathlib import Path
+
+from corrsieve.errors import InputError
+
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+_SHARE_OF_FREE = 0.75
+# The limit and the usage of this process's container, under cgroups v2 and v1.
+_CONTAINER_FILES = [
+    ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon"),
+    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat", "rss"),
+]
+
+
+def memory_budget(max_memory: int | str | None) -> int:
+    """Resolve `max_memory` to bytes. None is three quarters of what is free.
+
+    >>> memory_budget("300MB"), memory_budget("1.5 KiB")
+    (300000000, 1536)
+    """
+    if max_memory is None:
+        return int(_SHARE_OF_FREE * _free_bytes())
+    match = _SIZE.fullmatch(str(max_memory))
+    if not match or float(match[1]) == 0:
+        raise InputError(f"max_memory must be a size such as 300MB or 2GB, not {max_memory!r}")
+    power = " kmgt".index((match[2] or " ").lower())
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
+def format_size(size: float) -> str:
+    """Write bytes the way that `memory_budget` reads them.
+
+    >>> format_size(1_640_000_000)
+    '1.6GB'
+    """
+    power = min(4, (len(str(int(size))) - 1) // 3)
+    value = size / 1000**power
+    return f"{value:.{0 if value >= 10 else 1}f}{['B', 'kB', 'MB', 'GB', 'TB'][power]}"
+
+
+def _free_bytes() -> int:
+    import psutil
+
+    free = psutil.virtual_memory().available
+    for limit_file, usage_file, used in _CONTAINER_FILES:
+        try:
+            limit = int(Path(limit_file).read_text())
+            usage = dict(line.split() for line in Path(usage_file).read_text().splitlines())
+            return min(free, limit - int(usage[used]))
+        except (OSError, ValueError, KeyError):
+            continue
+    return free
