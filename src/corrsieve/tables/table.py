@@ -1,10 +1,17 @@
 """The one form that every container and file is brought to."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import translate
 from typing import Any, Protocol
 
 import numpy as np
+
+from corrsieve.errors import InputError
+from corrsieve.tables.views import ColumnsOf, Transposed
+
+NOT_NUMERIC = "not numeric"
 
 
 class StoredMatrix(Protocol):
@@ -20,7 +27,7 @@ class StoredMatrix(Protocol):
         """Read a block, using little more memory than the block. Gaps are NaN."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """The numeric columns of a table, and where they stood in it.
 
@@ -61,3 +68,117 @@ class Table:
     @property
     def is_stored(self) -> bool:
         return hasattr(self.values, "read")
+
+    def name_of(self, position: int) -> Hashable:
+        """The name of the column at `position`, which is the position itself without names."""
+        return int(position) if self.names is None else self.names[position]
+
+    def find(self, patterns: Iterable[Hashable]) -> np.ndarray:
+        """The positions, ascending, of the columns that have these names.
+
+        Text that is no column's name is tried as a pattern such as ``BILL_*``. Unnamed columns go
+        by their positions. Whatever matches nothing raises `InputError`.
+        """
+        names = range(self.width) if self.names is None else list(self.names)
+        spelled = [str(name) for name in names]
+        homes: dict[str, list[int]] = {}
+        for position, name in enumerate(spelled):
+            homes.setdefault(name, []).append(position)
+        found: set[int] = set()
+        for pattern in map(str, patterns):
+            matches = homes.get(pattern)
+            if matches is None:
+                fits = re.compile(translate(pattern)).match
+                matches = [position for position, name in enumerate(spelled) if fits(name)]
+            if not matches:
+                raise InputError(f"no column is named {pattern!r}; {_hint(pattern, spelled)}")
+            found.update(matches)
+        return np.array(sorted(found), dtype=np.intp)
+
+    def select(self, positions: Sequence[int] | np.ndarray) -> "Table":
+        """Only the columns at `positions`, which keep their positions and their order."""
+        wanted = np.zeros(self.width, dtype=bool)
+        wanted[np.asarray(positions, dtype=np.intp)] = True
+        kept = np.flatnonzero(wanted[self.positions])
+        if len(kept) == len(self.positions):
+            values = self.values
+        elif self.is_stored:
+            values = ColumnsOf(self.values, kept)
+        elif len(kept) and kept[-1] - kept[0] == len(kept) - 1:
+            values = self.values[:, kept[0] : kept[-1] + 1]
+        else:
+            values = self.values[:, kept]
+        return replace(
+            self,
+            values=values,
+            positions=self.positions[kept],
+            skipped={place: why for place, why in self.skipped.items() if wanted[place]},
+            large_integers={
+                int(np.searchsorted(kept, column)): exact
+                for column, exact in self.large_integers.items()
+                if wanted[self.positions[column]]
+            },
+        )
+
+    def without(self, positions: Sequence[int] | np.ndarray) -> "Table":
+        """All the columns but those at `positions`."""
+        return self.select(np.delete(np.arange(self.width), np.asarray(positions, dtype=np.intp)))
+
+    def transpose(self) -> "Table":
+        """The table whose columns are this one's rows, named by its row labels."""
+        if self.is_stored:
+            values = Transposed(self.values)
+        else:
+            values = self.values.T.tocsc() if self.is_sparse else self.values.T
+        labels = None if self.names is None else self.numeric_names()
+        return Table(values, np.arange(self.n_rows), self.n_rows, self.row_labels, {}, labels)
+
+    def load(self) -> "Table":
+        """The same table with its values in memory."""
+        if not self.is_stored:
+            return self
+        return replace(self, values=self.values.read(*(slice(0, n) for n in self.values.shape)))
+
+    def numeric_names(self) -> list[Hashable]:
+        """The name of each column of `values`."""
+        positions = self.positions.tolist()
+        return positions if self.names is None else [*map(list(self.names).__getitem__, positions)]
+
+    def to_pandas(self) -> Any:
+        """The numeric columns as a new data frame, which is sparse if the table is."""
+        import pandas as pd
+
+        values = self.load().values
+        if self.is_sparse:
+            zero = values.dtype.type(0).item()
+            columns = (values[:, place : place + 1] for place in range(values.shape[1]))
+            arrays = (
+                pd.arrays.SparseArray(one.toarray()[:, 0], fill_value=zero) for one in columns
+            )
+            frame = pd.DataFrame(dict(enumerate(arrays)), copy=False)
+        else:
+            frame = pd.DataFrame(values, copy=True)
+        for column, exact in self.large_integers.items():
+            frame[column] = pd.arrays.IntegerArray(exact.data, np.ma.getmaskarray(exact), copy=True)
+        frame.columns = self.numeric_names()
+        return frame if self.row_labels is None else frame.set_axis(self.row_labels)
+
+    def __repr__(self) -> str:
+        count = len(self.positions)
+        names = [repr(self.name_of(position)) for position in self.positions[:4]]
+        storage = " sparse" if self.is_sparse else " on disk" if self.is_stored else ""
+        return (
+            f"<Table: {self.n_rows:,} rows × {count:,} numeric columns "
+            f"({', '.join(names + ['...'] * (count > 4))}), {self.values.dtype}{storage}"
+            f"{f'; {len(self.skipped):,} skipped' if self.skipped else ''}>"
+        )
+
+
+def _hint(wanted: str, names: list[str]) -> str:
+    from difflib import get_close_matches
+
+    close = [name for name in names if name.casefold() == wanted.casefold()]
+    close = close or get_close_matches(wanted, names[:20_000], n=1)
+    if close:
+        return f"did you mean {close[0]!r}?"
+    return f"the columns are {', '.join(map(repr, names[:5]))}{', ...' * (len(names) > 5)}"

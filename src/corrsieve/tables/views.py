@@ -1,0 +1,57 @@
+"""Other arrangements of a stored matrix, which read nothing until they are asked to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_WINDOW_BYTES = 16_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Transposed:
+    source: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape[::-1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.source.dtype
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        return self.source.read(columns, rows).T
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnsOf:
+    """The columns `kept`, ascending, of a stored matrix."""
+
+    source: Any
+    kept: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape[0], len(self.kept)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.source.dtype
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        wanted = self.kept[columns]
+        if len(wanted) and wanted[-1] - wanted[0] == len(wanted) - 1:
+            return self.source.read(rows, slice(int(wanted[0]), int(wanted[-1]) + 1))
+        n_rows = len(range(self.shape[0])[rows])
+        block = np.empty((n_rows, len(wanted)), self.dtype, order="F")
+        # Neighbours are read together with what lies between them, in windows of bounded size.
+        width = max(1, len(wanted) // 4, _WINDOW_BYTES // max(1, n_rows * self.dtype.itemsize))
+        start = 0
+        while start < len(wanted):
+            first = int(wanted[start])
+            stop = int(np.searchsorted(wanted, first + width))
+            window = self.source.read(rows, slice(first, int(wanted[stop - 1]) + 1))
+            block[:, start:stop] = window[:, wanted[start:stop] - first]
+            start = stop
+        return block
