@@ -1,5 +1,6 @@
 """Any container as a `Table`. A container's library is never imported to recognise it."""
 
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,6 +23,12 @@ def as_table(data: Any) -> Table:
     """
     if isinstance(data, Table):
         return data
+    if isinstance(data, str | os.PathLike):
+        from corrsieve.tables.reading import read_table
+
+        return read_table(data)
+    if isinstance(data, np.memmap) or _is(data, "zarr", "Array"):
+        return _from_disk(data)
     if isinstance(data, np.ndarray):
         return _from_array(data)
     if _is(data, "pandas", "DataFrame"):
@@ -33,8 +40,7 @@ def as_table(data: Any) -> Table:
     if _is(data, "polars", "LazyFrame"):
         return from_polars(data.collect())
     if _is(data, "scipy.sparse", "sparray", "spmatrix"):
-        values = canonical_csc(data)
-        return Table(values, np.arange(values.shape[1]), values.shape[1])
+        return Table.of(canonical_csc(data))
     if _is(data, "anndata", "AnnData"):
         return _from_anndata(data)
     if _is(data, "pyarrow", "Array", "ChunkedArray"):
@@ -84,6 +90,16 @@ def _from_array(array: np.ndarray) -> Table:
     if array.ndim == 1:
         array = array[:, None]
     return join(numeric_blocks(np.arange(array.shape[1]), array), array.shape)
+
+
+def _from_disk(array: Any) -> Table:
+    from corrsieve.tables.stored import ZarrMatrix, file_behind
+
+    if isinstance(array, np.memmap):
+        matrix = file_behind(array)
+    else:
+        matrix = ZarrMatrix(array) if array.ndim == 2 and array.dtype.kind in "biuf" else None
+    return _from_array(np.asarray(array[...])) if matrix is None else Table.of(matrix)
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> Table:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import translate
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from corrsieve.errors import InputError
 from corrsieve.tables.views import ColumnsOf, Transposed
 
 NOT_NUMERIC = "not numeric"
+ROW_LABELS = "row labels"
 
 
 class StoredMatrix(Protocol):
@@ -47,6 +49,8 @@ class Table:
     large_integers : dict
         Column of `values` -> its exact values as a masked array, where `values` holds floats
         and the column had integers beyond 2**53.
+    notes : tuple of str
+        What the reader of a file had to judge, such as a row of totals that it left out.
     """
 
     values: Any
@@ -56,6 +60,12 @@ class Table:
     skipped: dict[int, str] = field(default_factory=dict)
     row_labels: Sequence[Hashable] | None = None
     large_integers: dict[int, np.ma.MaskedArray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, values: Any) -> "Table":
+        """The table whose columns, all unnamed, are those of `values`."""
+        return cls(values, np.arange(values.shape[1]), values.shape[1])
 
     @property
     def n_rows(self) -> int:
@@ -79,21 +89,30 @@ class Table:
         Text that is no column's name is tried as a pattern such as ``BILL_*``. Unnamed columns go
         by their positions. Whatever matches nothing raises `InputError`.
         """
-        names = range(self.width) if self.names is None else list(self.names)
-        spelled = [str(name) for name in names]
-        homes: dict[str, list[int]] = {}
-        for position, name in enumerate(spelled):
-            homes.setdefault(name, []).append(position)
         found: set[int] = set()
         for pattern in map(str, patterns):
-            matches = homes.get(pattern)
-            if matches is None:
-                fits = re.compile(translate(pattern)).match
-                matches = [position for position, name in enumerate(spelled) if fits(name)]
-            if not matches:
-                raise InputError(f"no column is named {pattern!r}; {_hint(pattern, spelled)}")
+            if not (matches := self._matches(pattern)):
+                hint = _hint(pattern, list(self._homes))
+                raise InputError(f"no column is named {pattern!r}; {hint}")
             found.update(matches)
         return np.array(sorted(found), dtype=np.intp)
+
+    def has(self, pattern: Hashable) -> bool:
+        """Whether `find` would find any column by this name or pattern."""
+        return bool(self._matches(str(pattern)))
+
+    def _matches(self, pattern: str) -> list[int]:
+        if pattern in self._homes:
+            return self._homes[pattern]
+        fits = re.compile(translate(pattern)).match
+        return [position for name, home in self._homes.items() if fits(name) for position in home]
+
+    @cached_property
+    def _homes(self) -> dict[str, list[int]]:
+        homes: dict[str, list[int]] = {}
+        for position, name in enumerate(range(self.width) if self.names is None else self.names):
+            homes.setdefault(str(name), []).append(position)
+        return homes
 
     def select(self, positions: Sequence[int] | np.ndarray) -> "Table":
         """Only the columns at `positions`, which keep their positions and their order."""
@@ -131,7 +150,9 @@ class Table:
         else:
             values = self.values.T.tocsc() if self.is_sparse else self.values.T
         labels = None if self.names is None else self.numeric_names()
-        return Table(values, np.arange(self.n_rows), self.n_rows, self.row_labels, {}, labels)
+        return Table(
+            values, np.arange(self.n_rows), self.n_rows, self.row_labels, {}, labels, {}, self.notes
+        )
 
     def load(self) -> "Table":
         """The same table with its values in memory."""

@@ -55,3 +55,29 @@ class ColumnsOf:
             block[:, start:stop] = window[:, wanted[start:stop] - first]
             start = stop
         return block
+
+
+@dataclass(frozen=True, eq=False)
+class WithGaps:
+    """A stored matrix in which the numbers `missing` stand for gaps."""
+
+    source: Any
+    missing: list[float]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.result_type(self.source.dtype, np.float32)
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        block = self.source.read(rows, columns)
+        return np.where(is_among(block, self.missing), self.dtype.type("nan"), block)
+
+
+def is_among(values: np.ndarray, numbers: list[float]) -> np.ndarray:
+    """Unlike `np.isin`, this finds -99.9 in float32 values too."""
+    with np.errstate(over="ignore"):
+        return np.logical_or.reduce([values == number for number in numbers])

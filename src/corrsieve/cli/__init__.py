@@ -1,0 +1,21 @@
+"""The `corrsieve` command: parsing and printing only.
+
+Each command is a function in a module of its own, and takes the option groups of `options`. Heavy
+libraries are imported inside those functions, so that `--help` answers at once.
+"""
+
+from collections.abc import Callable
+
+from corrsieve.cli.app import run
+from corrsieve.cli.demo import demo
+from corrsieve.cli.pairs import pairs
+
+COMMANDS: list[Callable[..., None]] = [
+    demo,
+    pairs,
+]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line, and exit with its status."""
+    run(COMMANDS, arguments)

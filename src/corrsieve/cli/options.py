@@ -1,0 +1,269 @@
+"""The options that commands share. A command takes a group as one parameter of that type."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from corrsieve.cli.printing import counted, format_table, notice, say
+from corrsieve.errors import InputError
+from corrsieve.runtime.memory import memory_budget
+
+if TYPE_CHECKING:
+    from corrsieve.tables import Source
+
+
+def option(panel: str | None, metavar: str | None, about: str, *flags: str, **more: Any) -> Any:
+    """A Typer option under the heading `panel` of the help."""
+    return typer.Option(*flags, metavar=metavar, help=about, rich_help_panel=panel, **more)
+
+
+class Method(StrEnum):
+    PEARSON = "pearson"
+    SPEARMAN = "spearman"
+    COSINE = "cosine"
+
+
+class Sign(StrEnum):
+    BOTH = "both"
+    POSITIVE = "positive"
+    NEGATIVE = "negative"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    TSV = "tsv"
+    JSON = "json"
+
+
+_READING, _SEARCH, _RUNNING, _OUTPUT = "Reading", "Correlation", "Resources", "Output"
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE",
+        help="CSV or other text, Parquet, Feather, .npy, .npz, .mtx, .h5ad, .zarr or .xlsx. "
+        "Use - for standard input.",
+    ),
+]
+OutputPath = Annotated[
+    Path, option(_OUTPUT, "FILE", "The file to write, in its extension's format.", "-o", "--output")
+]
+MethodOption = Annotated[Method, option(_SEARCH, None, "How to measure.", case_sensitive=False)]
+SignOption = Annotated[Sign, option(_SEARCH, None, "Rank by |r|, r or -r.", case_sensitive=False)]
+MinOverlap = Annotated[
+    int | None, option(_SEARCH, "N", "Rows a pair must share (half the rows, from 3 to 30).")
+]
+MinNonzero = Annotated[
+    int | None, option(_SEARCH, "N", "Non-zeros a column needs (3 from 100 rows up, else 1).")
+]
+
+
+@dataclass
+class Reading:
+    """How to read FILE."""
+
+    transpose: Annotated[
+        bool, option(_READING, None, "The file has one variable in each row.", "--transpose")
+    ] = False
+    columns: Annotated[
+        list[str] | None, option(_READING, "COL", "Use only these: names or patterns, as a,b,x_*.")
+    ] = None
+    exclude: Annotated[list[str] | None, option(_READING, "COL", "Leave these out.")] = None
+    names: Annotated[Path | None, option(_READING, "FILE", "Column names, one on each line.")] = (
+        None
+    )
+    missing: Annotated[
+        list[str] | None, option(_READING, "TEXT", "Also means a gap, as n.d. or -999. Repeatable.")
+    ] = None
+    separator: Annotated[
+        str | None, option(_READING, "CHAR", "Between cells: a character, tab or space.")
+    ] = None
+    decimal: Annotated[str | None, option(_READING, "MARK", "The decimal mark, . or ,")] = None
+    header: Annotated[
+        int | None, option(_READING, "LINE", "The line with the names, or 0 for none.")
+    ] = None
+    footer: Annotated[int | None, option(_READING, "N", "Rows at the end that are not data.")] = (
+        None
+    )
+    row_labels: Annotated[
+        str | None, option(_READING, "COL", "The column that labels the rows, or none.")
+    ] = None
+    encoding: Annotated[
+        str | None, option(_READING, "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252.")
+    ] = None
+    sheet: Annotated[
+        str | None, option(_READING, "NAME", "The sheet, array or layer.", "--sheet", "--key")
+    ] = None
+
+    def open(self, file: str) -> "Source":
+        """Read `file`, and print what its reader had to judge. `.table()` is then its selection."""
+        from corrsieve.tables import Source
+        from corrsieve.tables.options import ReadOptions
+
+        if file == "-" and sys.stdin.isatty():
+            raise InputError("- reads standard input: pipe a table in, or name a file")
+        labels = False if self.row_labels == "none" else self.row_labels
+        given: dict[str, Any] = vars(self) | {"row_labels": labels}
+        source = Source(file, ReadOptions(**given))
+        for note in source.whole.notes:
+            notice(f"{'standard input' if source.is_stdin else file}: {note}")
+        source.options.columns = listed(self.columns, source)
+        source.options.exclude = listed(self.exclude, source)
+        return source
+
+    def open_both(self, file: str, other: str) -> "tuple[Source, Source]":
+        """Read a second file the same way. `exclude` applies to whichever has the column."""
+        if file == other == "-":
+            raise InputError("standard input can be only one of the two files")
+        own = replace(self, columns=None, names=None, sheet=None, footer=None)
+        sources = self.open(file), own.open(other)
+        patterns = {pattern for source in sources for pattern in source.options.exclude}
+        for source, partner in (sources, sources[::-1]):
+            has, elsewhere = source.whole.has, partner.whole.has
+            source.options.exclude = [name for name in patterns if has(name) or not elsewhere(name)]
+        return sources
+
+    def inputs(self, *files: str | None) -> list[Any]:
+        """The files that no output may replace."""
+        return [file for file in (*files, self.names) if file is not None]
+
+
+def listed(values: Sequence[str] | None, source: "Source") -> list[str]:
+    """A repeatable option's values, cut at commas unless a column has that very name."""
+    return [
+        part
+        for value in values or ()
+        for part in ([value] if source.whole.has(value) else map(str.strip, value.split(",")))
+    ]
+
+
+@dataclass
+class Searching:
+    """Which pairs count, and how they rank."""
+
+    method: MethodOption = Method.PEARSON
+    sign: SignOption = Sign.BOTH
+    min_overlap: MinOverlap = None
+    min_nonzero: MinNonzero = None
+
+    def keywords(self) -> dict[str, Any]:
+        return vars(self) | {"method": self.method.value, "sign": self.sign.value}
+
+
+@dataclass
+class Resources:
+    """What a job may use on this machine."""
+
+    jobs: Annotated[int | None, option(_RUNNING, "N", "Threads (every core).", "--jobs", "-j")] = (
+        None
+    )
+    max_memory: Annotated[
+        str | None, option(_RUNNING, "SIZE", "As 300MB or 2GB (most of what is free).")
+    ] = None
+
+    def __post_init__(self) -> None:
+        from corrsieve.runtime.threads import thread_count
+
+        thread_count(self.jobs)
+        if self.max_memory is not None:
+            memory_budget(self.max_memory)
+        if self.jobs is not None:
+            import pyarrow
+
+            pyarrow.set_cpu_count(thread_count(self.jobs))
+
+    def keywords(self) -> dict[str, Any]:
+        return {"n_jobs": self.jobs, "max_memory": self.max_memory}
+
+
+@dataclass
+class Cluster:
+    """Where else a job may run."""
+
+    scheduler: Annotated[
+        str | None, option(_RUNNING, "ADDRESS", "Run on this Dask scheduler's workers.")
+    ] = None
+
+    @contextmanager
+    def client(self) -> Iterator[Any]:
+        """The value for `client=`, which is None without a scheduler."""
+        if self.scheduler is None:
+            yield None
+            return
+        from corrsieve.tables.opening import import_extra
+
+        connect = import_extra("distributed", "dask").Client
+        try:
+            client = connect(self.scheduler, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a scheduler at {self.scheduler}: {error}") from None
+        with client:
+            yield client
+
+
+@dataclass
+class Output:
+    """Where a table of results goes: to a file, as a table to a terminal, or as CSV to a pipe."""
+
+    output: Annotated[
+        Path | None,
+        option(_OUTPUT, "FILE", "Write .csv, .tsv, .json, .parquet or .feather.", "-o", "--output"),
+    ] = None
+    format: Annotated[
+        Format | None,
+        option(_OUTPUT, None, "By default a terminal gets a table, and a pipe CSV."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        from corrsieve.tables.opening import kind_of
+        from corrsieve.tables.writing import format_of
+
+        self.output = None if str(self.output) == "-" else self.output
+        asked = self.format and self.format.value
+        if self.output is None:
+            self._format = asked or ("table" if sys.stdout.isatty() else "csv")
+        else:
+            self._format = asked or format_of(self.output)
+            if kind_of(self.output) not in (self._format, "text"):
+                raise InputError(f"--format {asked} does not fit the name {self.output}")
+
+    @property
+    def is_table(self) -> bool:
+        """Whether a person will read it, rather than a program."""
+        return self._format == "table"
+
+    def protect(self, inputs: Iterable[Any]) -> None:
+        """Call this before the work: it refuses an output that is an input, or cannot be made."""
+        from corrsieve.tables.output import check_output
+
+        if self.output is not None:
+            check_output(self.output, inputs)
+
+    def write(self, batches: Iterable[Mapping[str, Any]], noun: str = "row") -> int:
+        """Deliver one or more batches of `tables.writing`. Returns the number of rows."""
+        from corrsieve.tables.output import replacing
+        from corrsieve.tables.writing import write_batches, write_table
+
+        if self.is_table:
+            [batch] = batches
+            text = format_table(batch)
+            count = text.count("\n") - 2
+            if self.output is None:
+                say(text)
+            else:
+                with replacing(self.output) as file:
+                    file.write(text.encode())
+        elif self.output is None:
+            count = write_batches(batches, sys.stdout.buffer, self._format)
+        else:
+            count = write_table(batches, self.output, self._format)
+        if self.output is not None:
+            notice(f"wrote {counted(count, noun)} to {self.output}")
+        return count

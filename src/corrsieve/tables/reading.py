@@ -1,0 +1,248 @@
+"""Any file as a `Table`."""
+
+import io
+import os
+import sys
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from corrsieve.errors import InputError
+from corrsieve.tables.blocks import join
+from corrsieve.tables.columnar import read_columnar
+from corrsieve.tables.matrices import choose, read_matrix
+from corrsieve.tables.opening import (
+    COMPRESSIONS,
+    import_extra,
+    kind_of,
+    through_compression,
+    to_utf8,
+)
+from corrsieve.tables.options import PathLike, ReadOptions
+from corrsieve.tables.table import Table
+from corrsieve.tables.views import WithGaps, is_among
+
+if TYPE_CHECKING:
+    from corrsieve.tables.text.parsing import TextTable
+
+
+def read_table(
+    path: PathLike,
+    *,
+    transpose: bool = False,
+    columns: Sequence[Hashable] = (),
+    exclude: Sequence[Hashable] = (),
+    names: PathLike | Sequence[Hashable] | None = None,
+    missing: Sequence[str | float] = (),
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    footer: int | None = None,
+    row_labels: str | bool | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Read the numeric columns of a file, as the command does.
+
+    Parameters
+    ----------
+    path : str or path
+        Delimited text, Parquet, Feather, ``.npy``, ``.npz``, Matrix Market, ``.h5ad``, Zarr or a
+        spreadsheet, told apart by extension. ``"-"`` is text on standard input.
+    transpose : bool
+        The file has one variable in each row. The other options name variables either way.
+    columns, exclude : sequence
+        Names or patterns such as ``"BILL_*"`` to keep, and to leave out.
+    names : path or sequence, optional
+        Names for the columns, or a file with one on each line.
+    missing : sequence
+        Further texts or numbers that mean a gap, such as ``"n.d."`` or ``-999``.
+    separator, decimal : str, optional
+        The character between cells, and the decimal mark.
+    header : int, optional
+        The line, from 1, that names the columns, or 0 for none.
+    footer : int, optional
+        How many rows at the end are not data.
+    row_labels : str or bool, optional
+        The column that labels the rows: its name, True for the first, or False for none.
+    encoding : str, optional
+        Needed for text that is not UTF-8, UTF-16 or Windows-1252.
+    sheet : str, optional
+        A workbook's sheet, an array of an ``.npz`` or Zarr group, or an AnnData layer.
+
+    Returns
+    -------
+    Table
+        Every function takes it as `data`. Large ``.npy``, Parquet and Zarr files stay on disk.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or a mostly numeric column has a cell that is not a number.
+    """
+    options = ReadOptions(
+        transpose=transpose,
+        columns=columns,
+        exclude=exclude,
+        names=names,
+        missing=missing,
+        separator=separator,
+        decimal=decimal,
+        header=header,
+        footer=footer,
+        row_labels=row_labels,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    return Source(path, options).table()
+
+
+class Source:
+    """A file and the way to read it. It is read once, so standard input serves too."""
+
+    def __init__(self, path: PathLike, options: ReadOptions | None = None) -> None:
+        self.is_stdin = os.fspath(path) == "-"
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's version can raise)
+        self.options = options or ReadOptions()
+        self.kind = kind_of(self.path)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the file is read by the rules for delimited text, as spreadsheets are."""
+        return self.kind in ("csv", "tsv", "text", "excel")
+
+    def table(self, also: Sequence[Hashable] = ()) -> Table:
+        """The columns that the options select, and those that `also` names."""
+        whole, options = self.whole, self.options
+        with self.explaining():
+            wanted = whole.find(options.columns) if options.columns else np.arange(whole.width)
+            if options.exclude:
+                wanted = np.setdiff1d(wanted, whole.find(options.exclude))
+            if also:
+                wanted = np.union1d(wanted, whole.find(also))
+            if self.is_text and self.parsed.faults:
+                for position in np.intersect1d(wanted, list(self.parsed.faults))[:1].tolist():
+                    raise InputError(self.parsed.faults[position])
+        return whole if len(wanted) == whole.width else whole.select(wanted)
+
+    @cached_property
+    def whole(self) -> Table:
+        """Every column, transposed and named as the options say."""
+        options = self.options
+        with self.explaining():
+            table = self.parsed.table if self.is_text else self._read_binary()
+            if options.missing:
+                table = _with_gaps(table, options.missing_numbers)
+            return table if options.names is None else _named(table, options)
+
+    @cached_property
+    def parsed(self) -> "TextTable":
+        from corrsieve.tables.text.parsing import TextTable, spreadsheet_text
+
+        if self.kind != "excel":
+            return TextTable(to_utf8(self._bytes(), self.options.encoding), self.options)
+        reader = import_extra("python_calamine", "excel").CalamineWorkbook
+        with reader.from_filelike(io.BytesIO(self._bytes())) as book:
+            sheets = book.sheet_names
+            # A cover sheet or notes often come first, so the default is the sheet with most cells.
+            sizes = {} if self.options.sheet else {name: _size(book, name) for name in sheets}
+            name = choose(
+                self.options.sheet, sheets, sorted(sizes, key=lambda n: -sizes[n])[:1], "sheet"
+            )
+            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        parsed = TextTable(spreadsheet_text(rows), replace(self.options, separator=","))
+        if sum(map(bool, sizes.values())) > 1:
+            note = f"read the largest sheet, {name!r} (--sheet picks another)"
+            parsed.table = replace(parsed.table, notes=(note, *parsed.table.notes))
+        return parsed
+
+    def file(self) -> Any:
+        """What a library should open: the path, or a stream where the file is compressed."""
+        self.path.stat()
+        return io.BytesIO(self._bytes()) if self.path.suffix.lower() in COMPRESSIONS else self.path
+
+    def _bytes(self) -> bytes:
+        if self.is_stdin:
+            return sys.stdin.buffer.read()
+        with self.path.open("rb") as file, through_compression(file, self.path, "r") as stream:
+            return stream.read()
+
+    def _read_binary(self) -> Table:
+        if self.kind == "json":
+            raise InputError("JSON is not read: save the table as CSV or Parquet")
+        file = self.file()
+        if self.kind in ("parquet", "feather"):
+            table = read_columnar(file, self.kind, self.options)
+        else:
+            table = read_matrix(file, self.kind, self.options.sheet)
+        return table.transpose() if self.options.transpose else table
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn whatever a library raises about the file into one line that names it."""
+        name = "standard input" if self.is_stdin else str(self.path)
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+            reason = error.strerror or "it holds no data"
+            raise InputError(f"{error.filename or name}: {reason}: check the path") from None
+        except MemoryError:
+            raise
+        except (
+            Exception
+        ) as error:  # Each format's library has errors of its own for a damaged file.
+            reason = (str(error).splitlines() or [type(error).__name__])[0][:200]
+            raise InputError(
+                f"{name}: cannot be read ({reason}): if it is empty, cut short or of another "
+                f"format than its extension says, save or copy it again"
+            ) from error
+
+
+def _size(book: Any, name: str) -> int:
+    sheet = book.get_sheet_by_name(name)
+    return int(sheet.height * sheet.width)
+
+
+def _with_gaps(table: Table, missing: list[float]) -> Table:
+    values = table.values
+    if not missing:
+        return table
+    large = {
+        column: np.ma.masked_where(is_among(exact.data, missing), exact)
+        for column, exact in table.large_integers.items()
+    }
+    if table.is_stored:
+        values = WithGaps(values, missing)
+    elif table.is_sparse and 0 in missing:
+        raise InputError("0 cannot stand for a gap in a sparse file: save the matrix dense")
+    elif table.is_sparse:
+        values = values.astype(np.result_type(values.dtype, np.float32))
+        values.data[is_among(table.values.data, missing)] = np.nan
+    else:
+        masked = np.ma.MaskedArray(values, is_among(values, missing))
+        joined = join([(np.arange(values.shape[1]), masked)], values.shape)
+        values, large = joined.values, large | joined.large_integers
+    return replace(table, values=values, large_integers=large)
+
+
+def _named(table: Table, options: ReadOptions) -> Table:
+    given: Any = options.names
+    if isinstance(given, str | os.PathLike):
+        text = to_utf8(Source(given)._bytes(), options.encoding)
+        # Lists of genes carry further fields after a tab.
+        given = [line.decode().split("\t")[0].strip() for line in text.rstrip().splitlines()]
+    names = list(given)
+    if len(names) == table.width:
+        return replace(table, names=names)
+    if len(names) != len(table.positions):
+        hint = "try --transpose" if len(names) == table.n_rows else "give one name for each"
+        raise InputError(f"got {len(names):,} names for {table.width:,} columns: {hint}")
+    new = dict(zip(table.positions.tolist(), names, strict=True))
+    return replace(table, names=[new.get(p, table.name_of(p)) for p in range(table.width)])

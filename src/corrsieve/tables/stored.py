@@ -1,0 +1,168 @@
+"""Matrices that stay in their files. Each pickles as its address, and reads a block at a time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corrsieve.errors import InputError
+from corrsieve.runtime.threads import spans
+from corrsieve.tables.blocks import join, plain_dtype
+from corrsieve.tables.frames import arrow_blocks
+from corrsieve.tables.table import StoredMatrix
+from corrsieve.tables.views import Transposed
+
+LARGE_BYTES = 64_000_000
+_WINDOW_BYTES = 1 << 20
+# Reading this much more costs about as much as one more call to read.
+_WORTH_A_SEEK = 8192
+_PARQUET_COLUMNS_AT_ONCE = 8
+_PARQUET_BATCH_ROWS = 1 << 16
+
+
+@dataclass(frozen=True)
+class RawMatrix:
+    """Rows of numbers that lie `row_bytes` apart in a file.
+
+    It reads rather than maps the file, because mapped pages count as the process's memory.
+    """
+
+    path: Path
+    offset: int
+    row_bytes: int
+    shape: tuple[int, int]
+    stored_dtype: np.dtype
+
+    @property
+    def dtype(self) -> np.dtype:
+        return plain_dtype(self.stored_dtype)
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        down, across = range(self.shape[0])[rows], range(self.shape[1])[columns]
+        size = self.stored_dtype.itemsize
+        start = self.offset + down.start * self.row_bytes + across.start * size
+        block = np.empty((len(down), len(across)), self.stored_dtype)
+        unwanted = self.row_bytes - len(across) * size
+        with self.path.open("rb", buffering=0) as file:
+            if unwanted == 0 or block.size == 0:
+                self._fill(block, file, start)
+            elif unwanted > _WORTH_A_SEEK:
+                for place, row in enumerate(block):
+                    self._fill(row, file, start + place * self.row_bytes)
+            else:
+                step = max(1, _WINDOW_BYTES // self.row_bytes)
+                window = np.empty(step * self.row_bytes, np.uint8)
+                for span in spans(len(down), step):
+                    part = block[span]
+                    used = window[: len(part) * self.row_bytes - unwanted]
+                    self._fill(used, file, start + span.start * self.row_bytes)
+                    part[:] = np.ndarray(part.shape, part.dtype, used, 0, (self.row_bytes, size))
+        return block.astype(self.dtype, copy=False)
+
+    def _fill(self, target: np.ndarray, file: Any, start: int) -> None:
+        file.seek(start)
+        rest = target.reshape(-1).view(np.uint8)
+        while len(rest):
+            count = file.readinto(rest)
+            if not count:
+                raise InputError(f"{self.path} was cut short while it was being read")
+            rest = rest[count:]
+
+
+def raw_matrix(array: np.ndarray, path: Path, offset: int) -> StoredMatrix | None:
+    """The stored form of a mapped `array` that starts at `offset`, if it is large and plain."""
+    if array.ndim != 2 or array.dtype.kind not in "biuf" or array.nbytes <= LARGE_BYTES:
+        return None
+    for view, arrange in ((array, lambda matrix: matrix), (array.T, Transposed)):
+        (n_rows, width), (row_bytes, cell_bytes) = view.shape, view.strides
+        if cell_bytes == view.itemsize and row_bytes >= width * cell_bytes:
+            return arrange(RawMatrix(path, offset, row_bytes, (n_rows, width), view.dtype))
+    return None
+
+
+def file_behind(array: np.memmap) -> StoredMatrix | None:
+    """The stored form of a memmap, where the system confirms that its file holds the same bytes.
+
+    The memmap's own `filename` and `offset` would not do: a view keeps its parent's offset, and the
+    file may since have been replaced.
+    """
+    maps = Path("/proc/self/maps")
+    if array.nbytes <= LARGE_BYTES or not maps.exists():
+        return None
+    address = array.ctypes.data
+    for line in maps.read_text(errors="surrogateescape").splitlines():
+        span, access, offset, _, _, *name = line.split(maxsplit=5)
+        start, stop = (int(end, 16) for end in span.split("-"))
+        if start <= address < stop and access.endswith("s") and name and Path(name[0]).is_file():
+            return raw_matrix(array, Path(name[0]), int(offset, 16) + address - start)
+    return None
+
+
+@dataclass(frozen=True)
+class ZarrMatrix:
+    array: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return plain_dtype(self.array.dtype)
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        return self.array[rows, columns].astype(self.dtype, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class ParquetMatrix:
+    """Columns of a Parquet file, given by their places among its leaf columns."""
+
+    path: Path
+    leaves: np.ndarray
+    shape: tuple[int, int]
+    dtype: np.dtype
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ParquetMatrix, (self.path, self.leaves, self.shape, self.dtype)
+
+    @cached_property
+    def _metadata(self) -> Any:
+        from pyarrow import parquet
+
+        return parquet.read_metadata(self.path)
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        from pyarrow import parquet
+
+        down, leaves = range(self.shape[0])[rows], self.leaves[columns]
+        block = np.empty((len(down), len(leaves)), self.dtype, order="F")
+        metadata = self._metadata
+        sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        ends = np.cumsum(sizes)
+        groups = np.flatnonzero((ends > down.start) & (ends - sizes < down.stop)).tolist()
+        if not block.size:
+            return block
+        # Each open column holds a page and a dictionary, which grow with the size of a row group.
+        step = max(_PARQUET_COLUMNS_AT_ONCE, _WINDOW_BYTES // max(sizes))
+        options = {"metadata": metadata, "buffer_size": _WINDOW_BYTES // 4, "pre_buffer": False}
+        with parquet.ParquetFile(self.path, **options) as file:
+            for span in spans(len(leaves), step):
+                row = int(ends[groups[0]]) - sizes[groups[0]] - down.start
+                wanted = leaves[span].tolist()
+                for batch in file.reader.iter_batches(_PARQUET_BATCH_ROWS, groups, wanted, False):
+                    first, stop = max(row, 0), min(row + len(batch), len(down))
+                    if first < stop:
+                        _copy_batch(batch.slice(first - row, stop - first), block[first:stop, span])
+                    row += len(batch)
+                    if row >= len(down):
+                        break
+        return block
+
+
+def _copy_batch(batch: Any, target: np.ndarray) -> None:
+    import pyarrow as pa
+
+    target[:] = join(arrow_blocks(pa.Table.from_batches([batch])), target.shape).values
