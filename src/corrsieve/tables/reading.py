@@ -15,10 +15,9 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.tables.blocks import join
 from corrsieve.tables.columnar import read_columnar
-from corrsieve.tables.matrices import choose, read_matrix
+from corrsieve.tables.matrices import read_matrix
 from corrsieve.tables.opening import (
     COMPRESSIONS,
-    import_extra,
     kind_of,
     through_compression,
     to_utf8,
@@ -26,6 +25,7 @@ from corrsieve.tables.opening import (
 from corrsieve.tables.options import PathLike, ReadOptions
 from corrsieve.tables.table import Table
 from corrsieve.tables.views import WithGaps, is_among
+from corrsieve.tables.workbooks import sheet_as_text
 
 if TYPE_CHECKING:
     from corrsieve.tables.text.parsing import TextTable
@@ -142,23 +142,13 @@ class Source:
 
     @cached_property
     def parsed(self) -> "TextTable":
-        from corrsieve.tables.text.parsing import TextTable, spreadsheet_text
+        from corrsieve.tables.text.parsing import TextTable
 
         if self.kind != "excel":
             return TextTable(to_utf8(self._bytes(), self.options.encoding), self.options)
-        reader = import_extra("python_calamine", "excel").CalamineWorkbook
-        with reader.from_filelike(io.BytesIO(self._bytes())) as book:
-            sheets = book.sheet_names
-            # A cover sheet or notes often come first, so the default is the sheet with most cells.
-            sizes = {} if self.options.sheet else {name: _size(book, name) for name in sheets}
-            name = choose(
-                self.options.sheet, sheets, sorted(sizes, key=lambda n: -sizes[n])[:1], "sheet"
-            )
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        parsed = TextTable(spreadsheet_text(rows), replace(self.options, separator=","))
-        if sum(map(bool, sizes.values())) > 1:
-            note = f"read the largest sheet, {name!r} (--sheet picks another)"
-            parsed.table = replace(parsed.table, notes=(note, *parsed.table.notes))
+        text, notes = sheet_as_text(self._bytes(), self.options.sheet)
+        parsed = TextTable(text, replace(self.options, separator=","))
+        parsed.table = replace(parsed.table, notes=(*notes, *parsed.table.notes))
         return parsed
 
     def file(self) -> Any:
@@ -203,11 +193,6 @@ class Source:
                 f"{name}: cannot be read ({reason}): if it is empty, cut short or of another "
                 f"format than its extension says, save or copy it again"
             ) from error
-
-
-def _size(book: Any, name: str) -> int:
-    sheet = book.get_sheet_by_name(name)
-    return int(sheet.height * sheet.width)
 
 
 def _with_gaps(table: Table, missing: list[float]) -> Table:

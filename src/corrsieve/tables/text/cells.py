@@ -16,6 +16,7 @@ _WORDS = {"true": 1, "false": 0} | {
 }
 _CURRENCY = r"(?:[$€£¥₹]|EUR|USD|GBP|CHF)"
 _LONGEST_INTEGER = 20
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -42,7 +43,7 @@ def read_number(text: str, decimal: str) -> int | float | None:
     >>> [read_number(text, ".") for text in ["1,234.5", "(12)", "−5%", "$3", "1,5"]]
     [1234.5, -12, -0.05, 3, None]
     """
-    text = text.strip()
+    text = (text if text.isascii() else text.translate(_FULL_WIDTH)).strip()
     match = _GRAMMARS[decimal].fullmatch(text)
     if match is None:
         return _WORDS.get(text.lower())

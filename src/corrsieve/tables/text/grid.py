@@ -33,7 +33,7 @@ def read_grid(
             grid := _unrolled(text, offset, separator, converting, layout)
         ):
             return grid
-        table = _read(pa.py_buffer(text)[offset:], separator, layout.width, converting)
+        table = _read(memoryview(text)[offset:], separator, layout.width, converting)
     except pa.ArrowInvalid:
         return None
     return _sorted_out(table, np.arange(layout.width))
@@ -46,7 +46,11 @@ def _read(body: Any, separator: str, width: int, converting: Any) -> Any:
     parsing = csv.ParseOptions(
         delimiter=separator, newlines_in_values=True, ignore_empty_lines=width > 1
     )
-    return csv.read_csv(pa.BufferReader(body), reading, parsing, converting)
+    # Arrow's threads may let go of their input late. If that is Python's memory and Python is
+    # exiting by then, the process aborts, so they get a copy.
+    copy = pa.allocate_buffer(len(body))
+    memoryview(copy).cast("B")[:] = body
+    return csv.read_csv(pa.BufferReader(copy), reading, parsing, converting)
 
 
 def _sorted_out(table: Any, positions: np.ndarray) -> Grid:

@@ -20,7 +20,9 @@ class HeaderSearch:
 
     def __init__(self, records: list[Record], width: int, kinds: Kinds) -> None:
         self._records, self._width, self._kinds = records, width, kinds
-        rows = [r.cells for r in records if len(r.cells) == width and not r.is_blank]
+        even = [record for record in records if len(record.cells) == width and not record.is_blank]
+        plain = [record for record in even if not record.is_comment]
+        rows = [record.cells for record in (plain if len(plain) > 1 else even)]
         self._body = rows[len(rows) // 2 :]
         self.numeric = [column for column in probed(width) if self._is_numeric(column)]
 
@@ -43,7 +45,7 @@ class HeaderSearch:
 
     def _rows_open_with_a_label(self) -> bool:
         labels = [cells[0] for cells in self._body]
-        fractions = any(isinstance(read_number(label, "."), float) for label in labels)
+        fractions = any(isinstance(self._value(label), float) for label in labels)
         ends_filled = any(cells[-1].strip() for cells in self._body)
         return ends_filled and not fractions and len(set(labels)) == len(labels)
 
@@ -83,36 +85,38 @@ class HeaderSearch:
         return not texts and not record.is_comment and (numbers > 0 or 0 in self.numeric)
 
     def _candidates(self, above: list[Record]) -> list[Record]:
-        """The last run of records that could be names. A comment serves only for want of others."""
+        """The last run of records that could be names."""
         run: list[Record] = []
+        data_began = False
         for record in above:
-            names = self.names_in(record)
-            is_title = self._width > 1 and not any(names[1:])
-            numbers, texts = self._counts(record)
-            if is_title or texts <= numbers or 2 * texts < len(self.numeric):
-                continue
-            if record.is_comment and (len(names) != self._width or not names[-1]):
-                continue
-            if record.is_comment and run and not run[-1].is_comment:
-                continue
-            # Text after a row of data is a bad row, not a second header.
-            between = [
-                r for r in above if run and run[-1].last_line < r.first_line < record.first_line
-            ]
-            among_data = numbers or any(self._counts(r)[0] for r in between)
-            if run and among_data and self._merit(record) <= self._merit(run[-1]):
-                continue
-            if run and (run[-1].is_comment or run[-1].last_line + 1 < record.first_line):
-                run = [] if self._merit(record) >= self._merit(run[-1]) else run
-            run.append(record)
+            numbers = self._counts(record)[0]
+            if not self._could_be_names(record):
+                data_began |= bool(run and numbers)
+            elif not run:
+                run = [record]
+            elif run[-1].is_comment or run[-1].last_line + 1 < record.first_line:
+                merit, held = self._merit(record), self._merit(run[-1])
+                if merit > held or (merit == held and not (data_began or numbers)):
+                    run = [record]
+            elif not numbers or self._merit(record) > self._merit(run[-1]):
+                run.append(record)  # With numbers in it, it would more likely be a bad row.
         return run
 
-    def _merit(self, record: Record) -> tuple[bool, bool, int]:
+    def _could_be_names(self, record: Record) -> bool:
+        names = self.names_in(record)
+        numbers, texts = self._counts(record)
+        is_title = self._width > 1 and not any(names[1:])
+        is_remark = record.is_comment and (len(names) != self._width or not names[-1])
+        return not (is_title or is_remark) and texts > numbers and 2 * texts >= len(self.numeric)
+
+    def _merit(self, record: Record) -> tuple[bool, bool, bool, int]:
         """Of several header rows, the names are the most varied, unlike units, groups or X1, X2."""
         names = set(self.names_in(record)) - {""}
-        usable = [n for n in names if not (_NUMBERED_NAME.fullmatch(n) or _UNIT.fullmatch(n))]
-        varied = 2 * len(names) > self._width and 2 * len(usable) >= len(names)
-        return not record.is_comment, varied, len(names)
+        units = sum(_UNIT.fullmatch(name) is not None for name in names)
+        numbered = sum(_NUMBERED_NAME.fullmatch(name) is not None for name in names)
+        varied = 2 * len(names) > self._width and 2 * units < len(names)
+        telling = varied and 2 * numbered <= len(names)
+        return not record.is_comment, varied, telling, len(names)
 
     def _names_are_numbers(self, record: Record) -> bool:
         """Whether a first row of numbers is years, wavelengths or identifiers rather than data."""

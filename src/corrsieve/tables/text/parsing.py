@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -242,13 +242,3 @@ class TextTable:
 
 def _are_distinct(labels: Sequence[Hashable]) -> bool:
     return len(set(labels)) == len(labels)
-
-
-def spreadsheet_text(rows: Iterable[Sequence[Any]]) -> bytes:
-    """A sheet's cells as CSV, so that it is read by the same rules."""
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
-        for row in rows
-    )
-    return text.getvalue().encode()
