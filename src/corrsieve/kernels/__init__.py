@@ -1,1 +1,1 @@
-"""Compiled code. Importing any module here imports Numba, so small jobs must not."""
+"""Compiled code. Every module here but `formulas` imports Numba, which small jobs must not."""

@@ -12,14 +12,18 @@ from numba.core import event
 _REORDERING = {"reassoc", "contract", "nsz"}
 
 
-def compiled(function: Callable[..., Any] | None = None, *, reorder: bool = False) -> Any:
+def compiled(
+    function: Callable[..., Any] | None = None, *, reorder: bool = False, allocates: bool = True
+) -> Any:
     """Compile on first call, release the GIL, and cache on disk wherever a folder is writable.
 
     `reorder=True` allows floating-point sums in any order, so their last bits depend on the CPU.
+    `allocates=False` drops reference counting, which makes views and helper calls free.
     """
     if function is None:
-        return partial(compiled, reorder=reorder)
+        return partial(compiled, reorder=reorder, allocates=allocates)
     options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDERING if reorder else False}
+    options["_nrt"] = allocates
     try:
         return numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
     except RuntimeError:
@@ -30,6 +34,12 @@ def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small function that only compiled functions call, into each of its callers."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return numba.njit(forceinline=True, **options)(function)
+
+
+def outlined(function: Callable[..., Any]) -> Any:
+    """Compile a function that only compiled functions call, and that allocates nothing."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return numba.njit(_nrt=False, **options)(function)
 
 
 class _CompileNotice(event.Listener):

@@ -1,0 +1,146 @@
+"""Sketches: a column's coordinates on some bridges as int8, with what a bound on r needs.
+
+For sketches q, the product of two columns' stand-ins is at most
+``q_i·q_j · SCALE_i · SCALE_j + REST_i · REST_j``, and each stand-in is within `CHORD` of its
+column. `docs/how-it-works.md` has the proof.
+"""
+
+import math
+
+import numpy as np
+
+from corrsieve.kernels.compiling import compiled
+from corrsieve.kernels.drafts import GAP, LONGEST, chord_of, dot
+from corrsieve.kernels.tiles import AMPLITUDE, BIAS
+from corrsieve.kernels.vectors import bits, largest, load, rint, splat, store, total, where
+
+LANES = 16
+EPSILON = 2.0**-24
+
+# A sketch's notes. The last five describe its integers, and only the test for gaps reads them.
+SCALE, REST, CHORD, SQUARES, SUM, ERROR, GAPS, DRIFT = range(8)
+NOTES = 8
+
+# The planes of a sketch. Only a table with many gaps has the last two.
+VALUE_PLANE, GAP_PLANE, SQUARE_PLANE = range(3)
+
+
+@compiled(allocates=False)
+def fold(
+    drafts: np.ndarray, facts: np.ndarray, columns: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    """Add each weighted row of a unit column to the coordinate that is its number modulo m."""
+    width = out.shape[1]
+    for slot in range(len(columns)):
+        draft, unit = drafts[columns[slot]], facts[columns[slot]]["inverse_length"]
+        for coordinate in range(0, width, LANES):
+            sums = splat(np.float32(0), LANES)
+            for row in range(coordinate, len(draft), width):
+                values = load(draft, row, LANES, np.float32)
+                sums += where(values != GAP, values, 0) * load(weights, row, LANES, np.float32)
+            store(out[slot], coordinate, sums * unit)
+
+
+@compiled(allocates=False)
+def survey(
+    drafts: np.ndarray,
+    facts: np.ndarray,
+    bridge: np.ndarray,
+    signs: np.ndarray,
+    cosines: np.ndarray,
+    signatures: np.ndarray,
+) -> None:
+    """Each draft's cosine with a bridge, and 64 bits that similar columns tend to share."""
+    inverse_length = 1 / math.sqrt(max(dot(bridge, bridge), 1))
+    for column in range(len(drafts)):
+        draft = drafts[column]
+        cosines[column] = dot(draft, bridge) * inverse_length * facts[column]["inverse_length"]
+        signature = 0
+        for half in (0, 32):
+            sums = splat(np.int32(0), 32)
+            for row in range(half, len(draft), 64):
+                values = load(draft, row, 32, np.int32)
+                sums += where(values != GAP, values, 0) * load(signs, row, 32, np.int32)
+            signature |= bits(sums > 0) << (32 - half)
+        signatures[column] = signature
+
+
+@compiled(allocates=False)
+def quantise(
+    coordinates: np.ndarray,
+    columns: np.ndarray,
+    facts: np.ndarray,
+    tolerances: tuple[float, float, float, bool],
+    sketch: tuple[np.ndarray, np.ndarray, np.ndarray],
+    first: int,
+) -> None:
+    """Round coordinates to sketches, which are written from row `first` on.
+
+    `tolerances` are the coordinates' own error, that of their squared length, the finest step
+    worth taking, and whether the bridges span everything.
+    """
+    coordinate_error, square_error, finest_step, whole = tolerances
+    planes, starts, notes = sketch
+    width, depth = coordinates.shape[1], planes.shape[2]
+    for slot in range(len(columns)):
+        values, out, note = (
+            coordinates[slot],
+            planes[VALUE_PLANE, first + slot],
+            notes[first + slot],
+        )
+        peaks = squares = errors = rounded_squares = sums = splat(np.float32(0), LANES)
+        for place in range(0, width, LANES):
+            value = load(values, place, LANES, np.float32)
+            peaks = max(peaks, abs(value))
+            squares += value * value
+        step = max(largest(peaks) / AMPLITUDE, finest_step, 1.1 / LONGEST)
+        gain = np.float32(1 / step)
+        for place in range(0, width, LANES):
+            value = load(values, place, LANES, np.float32) * gain
+            rounded = rint(value)
+            store(values, place, rounded)
+            errors += (value - rounded) * (value - rounded)
+            rounded_squares += rounded * rounded
+            sums += rounded
+        for place in range(0, depth - LANES + 1, LANES):
+            store(out, place, load(values, place, LANES, np.float32))
+        for place in range(depth - depth % LANES, depth, 4):
+            store(out, place, load(values, place, 4, np.float32))
+
+        rest_squared = 1.0 - total(squares)
+        most_rest = 0.0 if whole else math.sqrt(max(rest_squared + square_error, 0.0))
+        least_rest_squared = 0.0 if whole else max(rest_squared - square_error, 0.0)
+        kept_squared = total(rounded_squares) * step * step * (1 - square_error)
+        inverse_length = 1 / math.sqrt(max(kept_squared + least_rest_squared, 1e-12))
+        error = math.sqrt(total(errors)) * step * (1 + square_error) + coordinate_error
+        draft_chord = facts[columns[slot]]["chord"]
+        note[SCALE], note[REST] = step * inverse_length, most_rest * inverse_length
+        note[CHORD] = chord_of(error) + draft_chord
+        note[SQUARES], note[SUM] = total(rounded_squares) * (1 - square_error), total(sums)
+        note[ERROR] = (error + draft_chord) / step
+        note[GAPS] = facts[columns[slot]]["gaps"]
+        note[DRIFT] = facts[columns[slot]]["unit"] * facts[columns[slot]]["inverse_length"] / step
+        starts[VALUE_PLANE, first + slot] = -BIAS * np.int64(total(sums))
+
+
+@compiled(allocates=False)
+def add_gap_planes(
+    drafts: np.ndarray,
+    columns: np.ndarray,
+    sketch: tuple[np.ndarray, np.ndarray, np.ndarray],
+    first: int,
+) -> None:
+    """Beside whole sketches, mark each gap and write each square over `AMPLITUDE`, rounded up."""
+    planes, starts, _ = sketch
+    for slot in range(len(columns)):
+        draft, row = drafts[columns[slot]], first + slot
+        values, gaps, squares = planes[0, row], planes[GAP_PLANE, row], planes[SQUARE_PLANE, row]
+        gap_sum = square_sum = np.int32(0)
+        for place in range(len(values)):
+            gaps[place] = gap = draft[place] == GAP
+            value = np.int32(values[place])
+            squares[place] = square = np.uint16(value * value + AMPLITUDE - 1) // np.uint16(
+                AMPLITUDE
+            )
+            gap_sum, square_sum = np.int32(gap_sum + gap), np.int32(square_sum + square)
+        starts[GAP_PLANE, row], starts[SQUARE_PLANE, row] = -BIAS * gap_sum, -BIAS * square_sum

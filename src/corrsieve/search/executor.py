@@ -1,0 +1,141 @@
+"""Cuts a search into tasks that fit in memory, and runs them here or on a Dask cluster."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from corrsieve.kernels.formulas import PARTNER_BITS
+from corrsieve.runtime.threads import single_threaded_blas
+from corrsieve.search.candidates import Candidates
+from corrsieve.search.collectors import Above, Collector
+from corrsieve.search.job import Job, Verdict
+from corrsieve.search.parts import Part
+from corrsieve.search.routes import Route, choose_route
+
+
+@dataclass
+class Outcome:
+    """What a search learnt besides its pairs. `verdicts` are by id."""
+
+    verdicts: np.ndarray
+    tally: Counter[str] = field(default_factory=Counter)
+    kernels: set[str] = field(default_factory=set)
+    bridges: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Task:
+    """The pairs within one part, or between two."""
+
+    parts: tuple[Part, ...]
+    route: Route
+    job: Job
+
+    @property
+    def ids(self) -> np.ndarray:
+        return np.concatenate([part.ids for part in self.parts])
+
+    @property
+    def pairs(self) -> float:
+        return len(self.parts[0]) * len(self.parts[-1]) / (3 - len(self.parts))
+
+    def branch(self, collector: Collector) -> Collector:
+        """A collector on this task's own numbering, whose bars let all ties through."""
+        return collector.branch(collector.bars[self.ids] >> PARTNER_BITS << PARTNER_BITS)
+
+    def run(
+        self, collector: Collector, advance: Callable[[float], None]
+    ) -> tuple[Candidates, Outcome]:
+        """Returns what `collector` kept, by id, and verdicts in the order of `ids`."""
+        with single_threaded_blas():
+            screen = self.route.open(self.parts, self.job)
+            collector.check = screen.check
+            usable = np.flatnonzero(screen.verdicts == Verdict.USABLE)
+            left, right = np.split(usable, [np.searchsorted(usable, len(self.parts[0]))])
+            tally: Counter[str] = Counter()
+            if len(self.parts) == 1 and len(left) > 1:
+                tally = screen.scan(left, None, collector, advance)
+            elif len(left) and len(right):
+                tally = screen.scan(left, right, collector, advance)
+            found = collector.finish()
+        del collector.check
+        tally["checked"] = collector.checked
+        outcome = Outcome(screen.verdicts, tally, {screen.kernel}, {screen.bridges})
+        return self.by_id(found), outcome
+
+    def by_id(self, found: Candidates) -> Candidates:
+        ids = self.ids.astype(np.int32)
+        if ids[-1] == len(ids) - 1:
+            return found
+        return replace(found, left=ids[found.left], right=ids[found.right])
+
+
+def execute(
+    sides: Sequence[Part],
+    job: Job,
+    collector: Collector,
+    advance: Callable[[float], None],
+    client: Any,
+    outcome: Outcome,
+) -> Candidates:
+    """Search one side, or one against another. Fills in `outcome`, and returns checked pairs."""
+    sides = [side.without_rare(job, outcome.verdicts) for side in sides]
+    if not all(map(len, sides)):
+        return Candidates.join([])
+    route = choose_route(sides, job)
+    if client is None:
+        tasks = _tasks(sides, job, route, 1)
+        results = _run_here(tasks, collector, advance)
+    else:
+        from corrsieve.search.cluster import run_on_cluster, wanted_tasks
+
+        tasks = _tasks(sides, job, route, wanted_tasks(client, sides, job))
+        results = run_on_cluster(client, tasks, collector, advance)
+    streams = isinstance(collector, Above) and collector.sink is not None
+    for task, found, learnt in results:
+        outcome.verdicts[task.ids] = learnt.verdicts
+        outcome.tally += learnt.tally
+        outcome.kernels |= learnt.kernels
+        outcome.bridges |= learnt.bridges
+        if len(tasks) == 1 and not streams:
+            return found
+        collector.offer(found)
+    return collector.finish()
+
+
+def _tasks(sides: Sequence[Part], job: Job, route: Route, at_least: int) -> list[Task]:
+    """Pairs within a part come first, as they include the only look at some columns."""
+    widths = [len(side) for side in sides]
+    if sum(widths) <= route.width and at_least == 1:
+        return [Task(tuple(sides), route, job)]
+    pairs = widths[0] * widths[-1] / (3 - len(sides))
+    narrow = min(*widths, route.width // 2, int((pairs / at_least) ** 0.5) + 1)
+    wide = min(route.width - narrow, int(pairs / at_least / narrow) + 1)
+    steps = [narrow if width == min(widths) else wide for width in widths]
+    cuts = [
+        [side.pick(run) for run in np.array_split(np.arange(len(side)), -(-len(side) // step))]
+        for side, step in zip(sides, steps, strict=True)
+    ]
+    if len(sides) == 2:
+        return [Task(parts, route, job) for parts in product(*cuts)]
+    tasks = [Task((part,), route, job) for part in cuts[0]]
+    for at, part in enumerate(cuts[0]):
+        tasks += [Task((part, later), route, job) for later in cuts[0][at + 1 :]]
+    return tasks
+
+
+def _run_here(
+    tasks: list[Task], collector: Collector, advance: Callable[[float], None]
+) -> Iterator[tuple[Task, Candidates, Outcome]]:
+    total = sum(task.pairs for task in tasks)
+    for task in tasks:
+        branch = task.branch(collector)
+        if isinstance(branch, Above) and isinstance(collector, Above) and collector.sink:
+            branch.batch = collector.batch
+            branch.sink = lambda found, task=task: collector.offer(task.by_id(found))  # type: ignore[misc]
+        weight = task.pairs / total
+        yield task, *task.run(branch, lambda share, weight=weight: advance(share * weight))  # type: ignore[misc]

@@ -1,0 +1,88 @@
+"""What a search is asked, apart from its tables and its collector."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal, Protocol
+
+import numpy as np
+
+from corrsieve.runtime.threads import Team
+from corrsieve.search.collectors import Collector
+
+Method = Literal["pearson", "spearman", "cosine"]
+Sign = Literal["both", "positive", "negative"]
+SIGNS = {"both": 0, "positive": 1, "negative": -1}
+
+
+def default_min_overlap(n_rows: int) -> int:
+    return min(n_rows, max(3, min(30, n_rows // 2)))
+
+
+class Verdict(IntEnum):
+    """Whether a column takes part, or why not."""
+
+    USABLE = 0
+    EMPTY = 1
+    CONSTANT = 2
+    RARE = 3
+    SHORT = 4
+
+
+@dataclass(frozen=True)
+class Job:
+    n_rows: int
+    method: Method
+    min_overlap: int
+    min_nonzero: int
+    n_jobs: int | None
+    memory: int
+
+    @property
+    def centre(self) -> bool:
+        return self.method != "cosine"
+
+    @property
+    def team(self) -> Team:
+        return Team(self.n_jobs)
+
+    def judge(self, present: np.ndarray, nonzero: np.ndarray, varies: np.ndarray) -> np.ndarray:
+        """Each column's `Verdict`."""
+        verdicts = np.zeros(len(present), np.int8)
+        verdicts[present < self.min_overlap] = Verdict.SHORT
+        verdicts[nonzero < self.min_nonzero] = Verdict.RARE
+        verdicts[~varies] = Verdict.CONSTANT
+        verdicts[present == 0] = Verdict.EMPTY
+        return verdicts
+
+    def reasons(self) -> dict[int, str]:
+        return {
+            Verdict.EMPTY: "empty",
+            Verdict.CONSTANT: "constant",
+            Verdict.RARE: f"fewer than {self.min_nonzero} non-zero values (min_nonzero)",
+            Verdict.SHORT: f"fewer than {self.min_overlap} values (min_overlap)",
+        }
+
+
+class Screen(Protocol):
+    """Searches one matrix, or two whose columns are numbered on from the first to the second."""
+
+    verdicts: np.ndarray
+    kernel: str
+    bridges: str
+
+    def check(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The float64 r of each pair, NaN where it has none, and the rows that it used."""
+
+    def scan(
+        self,
+        left: np.ndarray,
+        right: np.ndarray | None,
+        collector: Collector,
+        advance: Callable[[float], None],
+    ) -> Counter[str]:
+        """Offer every pair that may reach its bar: within `left`, or from it to `right`.
+
+        Returns how many pairs were `visited`, and how many of those `survived` the first bound.
+        """

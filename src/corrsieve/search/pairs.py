@@ -1,0 +1,146 @@
+"""The result of a search."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from corrsieve.tables.escaping import printable
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs:
+    """Pairs of columns, strongest first. Slicing gives some of them, and iterating gives tuples.
+
+    Attributes
+    ----------
+    left, right : ndarray of shape (n_pairs,)
+        Positions in the caller's tables: `left` in `data`, and `right` in `against` if given.
+    r : ndarray of shape (n_pairs,)
+        The signed correlations.
+    n : ndarray of shape (n_pairs,)
+        The number of rows that each pair used.
+    left_names, right_names : sequence or None
+        All the column names of the two tables, where they have names.
+    shape : tuple of int
+        The widths of the two tables.
+    stats : dict
+        `pairs` in all; how many were `ruled_out_by_band`, `ruled_out_by_tiles` and
+        `ruled_out_by_estimate`; how many were left to be `checked`; the `kernel` and the `bridges`.
+    """
+
+    left: np.ndarray
+    right: np.ndarray
+    r: np.ndarray
+    n: np.ndarray
+    left_names: Sequence[Hashable] | None
+    right_names: Sequence[Hashable] | None
+    shape: tuple[int, int]
+    method: str
+    stats: dict[str, Any]
+    _skipped: Callable[[int], dict[int, str]] = field(repr=False)
+
+    @cached_property
+    def skipped(self) -> dict[int, str]:
+        """Position in `data` -> why that column took no part."""
+        return self._skipped(0)
+
+    @cached_property
+    def skipped_against(self) -> dict[int, str]:
+        """Position in `against` -> why that column took no part."""
+        return self._skipped(1)
+
+    @cached_property
+    def p_value(self) -> np.ndarray:
+        """Two-sided, from Student's t, for each pair taken alone."""
+        from scipy.special import betainc
+
+        freedom = self.n - (1 if self.method == "cosine" else 2)
+        unexplained = (1 - self.r) * (1 + self.r)
+        return np.where(freedom > 0, betainc(np.maximum(freedom, 1) / 2, 0.5, unexplained), 1.0)
+
+    @cached_property
+    def p_adjusted(self) -> np.ndarray:
+        """`p_value` times the number of pairs searched, at most 1 (Bonferroni)."""
+        return np.minimum(self.p_value * self.stats["pairs"], 1.0)
+
+    def __len__(self) -> int:
+        return len(self.r)
+
+    def __getitem__(self, which: Any) -> "Pairs":
+        which = [which] if isinstance(which, int | np.integer) else which
+        arrays = {name: getattr(self, name)[which] for name in ("left", "right", "r", "n")}
+        return replace(self, **arrays)
+
+    def __iter__(self) -> Iterator[tuple[int, int, float]]:
+        """(left, right, r) for each pair."""
+        return zip(self.left.tolist(), self.right.tolist(), self.r.tolist(), strict=True)
+
+    def to_pandas(self) -> Any:
+        """A data frame of `left`, `right`, `r`, `n` and `p_value`, by name where there are names."""
+        import pandas as pd
+
+        def label(names: Any, positions: np.ndarray) -> Any:
+            return positions if names is None else pd.Index(names, tupleize_cols=False)[positions]
+
+        return pd.DataFrame(self._columns(label))
+
+    def to_polars(self) -> Any:
+        """As `to_pandas`. Names become text."""
+        import polars as pl
+
+        def label(names: Any, positions: np.ndarray) -> Any:
+            return (
+                positions if names is None else pl.Series(list(map(str, names))).gather(positions)
+            )
+
+        return pl.DataFrame(self._columns(label))
+
+    def to_sparse(self) -> Any:
+        """A `scipy.sparse.csr_array` of `shape`, with each r at [left, right]."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.r, (self.left, self.right)), self.shape)
+
+    def _columns(self, label: Callable[[Any, np.ndarray], Any]) -> dict[str, Any]:
+        left, right = label(self.left_names, self.left), label(self.right_names, self.right)
+        return {"left": left, "right": right, "r": self.r, "n": self.n, "p_value": self.p_value}
+
+    def _cells(self) -> tuple[str, list[list[str]]]:
+        def label(names: Any, positions: np.ndarray) -> list[str]:
+            return [printable(str(at if names is None else names[at])) for at in positions.tolist()]
+
+        shown = self[:_SHOWN]
+        columns = shown._columns(label) | {"p_adjusted": shown.p_adjusted}
+        formats = ["", "", ".6f", ",", ".2g", ".2g"]
+        rows = [list(map(format, row, formats)) for row in zip(*columns.values(), strict=True)]
+        title = f"{len(self):,} of {self.stats['pairs']:,} pairs ({self.method})"
+        title += f", the first {_SHOWN} shown" * (len(self) > _SHOWN)
+        skipped = len(self.skipped) + len(self.skipped_against)
+        title += f"; {skipped:,} column{'s' * (skipped > 1)} skipped" * (skipped > 0)
+        return title, [list(columns), *rows]
+
+    def __repr__(self) -> str:
+        title, rows = self._cells()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        layout = "  ".join(
+            f"{{:{side}{width}}}" for side, width in zip("<<>>>>", widths, strict=True)
+        )
+        return "\n".join([title, *(layout.format(*row) for row in rows)])
+
+    def _repr_html_(self) -> str:
+        title, (header, *rows) = self._cells()
+
+        def line(tag: str, cells: list[str]) -> str:
+            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+        body = "".join(line("td", row) for row in rows)
+        return (
+            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>'
+            f"<thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+        )

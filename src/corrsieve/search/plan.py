@@ -1,0 +1,107 @@
+"""Choose the bridges, by running each choice on a sample and pricing what it lets through."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from corrsieve.kernels.formulas import reach
+from corrsieve.kernels.gather import padded
+from corrsieve.kernels.scan import HITS, STRIP, SURVIVORS
+from corrsieve.kernels.sketches import LANES
+from corrsieve.search.bridges import Bridges, principal_bridges, principal_directions
+from corrsieve.search.collectors import Collector
+from corrsieve.search.draft import Draft
+from corrsieve.search.parts import sample_of
+from corrsieve.search.tiling import Task, Tiling, pair_cost
+
+# All costs are nanoseconds on one core. They only need to be right to a factor of about two.
+_HIT_COST = 30
+_TRIAL_COST = 150_000
+_GROWTH = 1.4
+_MOST_PRINCIPAL = 128
+
+
+class Planner:
+    def __init__(self, draft: Draft, left: np.ndarray, right: np.ndarray | None) -> None:
+        self._draft, self._n_rows = draft, draft.job.n_rows
+        sides = [left] if right is None else [left, right]
+        self._ids = np.concatenate(sides)
+        size = STRIP * int(np.clip(len(self._ids) // (24 * STRIP), 1, 8))
+        self._samples = [sample_of(side[draft.facts["gaps"][side] == 0], size) for side in sides]
+        self._directions: np.ndarray | None = None
+
+    def choose(
+        self, collector: Collector, pairs: float, band_share: float, current: Bridges | None
+    ) -> Bridges:
+        """The cheapest bridges for `pairs` more pairs, of which the band leaves `band_share`."""
+        n_rows, threads = self._n_rows, self._draft.team.size
+        whole = Bridges(n_rows, n_rows)
+
+        def least_cost(bridges: Bridges) -> float:
+            sketching = 0 if bridges is current else len(self._ids) * bridges.sketching_cost
+            return sketching + pairs * band_share * pair_cost(bridges.depth)
+
+        def cost(bridges: Bridges) -> float:
+            return least_cost(bridges) + pairs * self._leak_cost(bridges, collector)
+
+        def cheapest(
+            choices: Iterator[Bridges], best: Bridges, lowest: float
+        ) -> tuple[Bridges, float]:
+            for bridges in choices:
+                if least_cost(bridges) + _TRIAL_COST * threads >= lowest:
+                    break
+                if (price := cost(bridges)) < lowest:
+                    best, lowest = bridges, price
+            return best, lowest
+
+        best = current or whole
+        if not all(map(len, self._samples)) or least_cost(best) < 4 * _TRIAL_COST * threads:
+            return best
+        # What whole sketches let through, all others do too.
+        unavoidable = pairs * self._leak_cost(whole, collector)
+        lowest = least_cost(best) + unavoidable if best.whole else cost(best)
+        if least_cost(whole) + unavoidable < lowest:
+            best, lowest = whole, least_cost(whole) + unavoidable
+        best, lowest = cheapest(self._folds(collector), best, lowest)
+        count = min(_MOST_PRINCIPAL, n_rows // 2 // 4 * 4)
+        fitting = 0 if self._directions is not None else (n_rows * count * 60 + count**3) * threads
+        hoped = least_cost(Bridges(n_rows, max(4, count // 4), np.empty(0))) + fitting + unavoidable
+        if count and 1.3 * hoped < lowest:
+            best, lowest = cheapest(self._principals(count), best, lowest)
+        return best
+
+    def _folds(self, collector: Collector) -> Iterator[Bridges]:
+        """From the shortest fold that can rule out a pair of unrelated columns."""
+        bars = collector.bars[self._samples[0]]
+        share = (
+            float(np.quantile(reach(bars), 0.9) if collector.directed else reach(bars[0])) ** 2 / 2
+        )
+        count = share * self._n_rows
+        count += 3 * count**0.5
+        while (count := padded(int(count) + 1, LANES)) < self._n_rows:
+            yield Bridges(self._n_rows, count)
+            count *= 1 + (_GROWTH - 1) * (1 - count / self._n_rows)
+
+    def _principals(self, most: int) -> Iterator[Bridges]:
+        if self._directions is None:
+            sample = self._draft.units(sample_of(self._ids, max(8 * most, 512), seed=1))
+            self._directions = principal_directions(sample, most)
+        for count in (4, 8, 16, 24, 32, 48, 64, 96, 128):
+            if most // 8 <= count <= self._directions.shape[1]:
+                yield principal_bridges(self._directions, count)
+
+    def _leak_cost(self, bridges: Bridges, collector: Collector) -> float:
+        """What the tiles and pairs that get past the bound cost, for each pair of the sample."""
+        ids, sizes = np.concatenate(self._samples), [len(sample) for sample in self._samples]
+        tiling = Tiling(self._draft, bridges, bridges.sketch(self._draft, ids), ids)
+        lineups = [
+            tiling.line_up(np.arange(size)[None] + first, size)
+            for first, size in zip((0, sizes[0]), sizes, strict=False)
+        ]
+        strips = [padded(size, STRIP) // STRIP for size in sizes]
+        task = Task(
+            slice(0, sizes[-1]), np.arange(strips[0]), np.ones((strips[0], strips[-1]), bool)
+        )
+        state = tiling.run(lineups[0], lineups[-1], task, collector.bars, collector.sign, 0, None)
+        pairs = sizes[0] * sizes[-1] / (3 - len(sizes))
+        return (state[HITS] * _HIT_COST + state[SURVIVORS] * (15 + self._n_rows / 25)) / pairs
