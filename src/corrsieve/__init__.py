@@ -9,6 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from corrsieve.errors import InputError as InputError
     from corrsieve.errors import TooLargeError as TooLargeError
+    from corrsieve.learn import RedundancyForestClassifier as RedundancyForestClassifier
+    from corrsieve.learn import RedundancyForestRegressor as RedundancyForestRegressor
+    from corrsieve.learn import RedundancyKNeighborsClassifier as RedundancyKNeighborsClassifier
+    from corrsieve.learn import RedundancyKNeighborsRegressor as RedundancyKNeighborsRegressor
+    from corrsieve.learn import RedundancyRidge as RedundancyRidge
+    from corrsieve.learn import RedundancyScaler as RedundancyScaler
     from corrsieve.search import Pairs as Pairs
     from corrsieve.search import iter_pairs_above as iter_pairs_above
     from corrsieve.search import neighbors as neighbors
@@ -22,6 +28,12 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "errors",
     "TooLargeError": "errors",
+    "RedundancyForestClassifier": "learn",
+    "RedundancyForestRegressor": "learn",
+    "RedundancyKNeighborsClassifier": "learn",
+    "RedundancyKNeighborsRegressor": "learn",
+    "RedundancyRidge": "learn",
+    "RedundancyScaler": "learn",
     "Pairs": "search",
     "iter_pairs_above": "search",
     "neighbors": "search",

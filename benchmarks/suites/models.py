@@ -1,0 +1,152 @@
+"""Forests, ridge and nearest neighbours beside scikit-learn's. Our times include the weights."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import corrsieve as cs
+from benchmarks import datasets
+from benchmarks.harness import Race
+from corrsieve.runtime.threads import thread_count
+
+
+def _target(X: Any) -> np.ndarray:
+    """A noisy sum of ten columns, for tables that come with no target."""
+    random = np.random.default_rng(0)
+    busiest = np.argsort(-(X != 0).sum(axis=0), kind="stable")[: max(X.shape[1] // 10, 10)]
+    columns = X[:, random.choice(busiest, 10, replace=False)]
+    columns = np.nan_to_num(columns.toarray() if sparse.issparse(X) else columns)
+    return StandardScaler().fit_transform(columns).sum(axis=1) + random.normal(size=X.shape[0])
+
+
+def _credit() -> tuple[np.ndarray, np.ndarray]:
+    table = pd.read_csv(datasets.FOLDER / "credit.csv")
+    return table.iloc[:15_000, 1:-1].to_numpy(float), table.iloc[:15_000, -1].to_numpy()
+
+
+def _fashion() -> tuple[np.ndarray, np.ndarray]:
+    images = np.load(datasets.FOLDER / "fashion_mnist.npz")
+    return images["X"][:5000], images["y"][:5000]
+
+
+def _coins(rows: int, columns: int, heads: float) -> np.ndarray:
+    return (np.random.default_rng(0).random((rows, columns)) < heads).astype(np.float32)
+
+
+CREDIT, FASHION = "credit, 15,000 × 23", "fashion_mnist, 5,000 × 784"
+TALL, WIDE = "continuous, 15,000 × 20", "continuous, 400 × 5,000"
+BLADDER, PBMC = "bladder, 57 × 22,283", "pbmc (sparse counts), 2,170 × 15,195"
+TABLES: dict[str, Callable[[], Any]] = {
+    CREDIT: _credit,
+    FASHION: _fashion,
+    TALL: lambda: datasets.factors(15_000, 20),
+    "counts, 15,000 × 50": lambda: np.random.default_rng(0).poisson(2, (15_000, 50)),
+    "0/1, 15,000 × 100": lambda: _coins(15_000, 100, 0.3),
+    BLADDER: datasets.bladder,
+    WIDE: lambda: datasets.factors(400, 5000),
+    "snps_t1d (gaps), 400 × 9,445": lambda: datasets.genotypes("snps_t1d"),
+    "0/1, 1,000 × 10,000": lambda: _coins(1000, 10_000, 0.05),
+    PBMC: datasets.pbmc,
+}
+
+
+@cache
+def _split(name: str, classes: bool) -> tuple[Any, ...]:
+    """X and y to fit on, then X and y of every fifth row."""
+    loaded = TABLES[name]()
+    X, y = loaded if isinstance(loaded, tuple) else (loaded, _target(loaded))
+    y = y > np.median(y) if classes and y.dtype.kind == "f" else y
+    held_out = np.arange(len(y)) % 5 == 0
+    return X[~held_out], y[~held_out], X[held_out], y[held_out]
+
+
+def _forest_races(name: str, kind: Any, peer_kind: Any, trees: int) -> Iterator[Race]:
+    ours = kind(trees, random_state=0)
+    peer = peer_kind(
+        trees, max_features=ours.max_features, n_jobs=thread_count(None), random_state=0
+    )
+    classes = is_classifier(ours)
+    metric, measure = ("accuracy", accuracy_score) if classes else ("R²", r2_score)
+
+    def fit(forest: Any) -> Any:
+        return forest.fit(*_split(name, classes)[:2])
+
+    def predict(forest: Any) -> np.ndarray:
+        fitted = forest if hasattr(forest, "n_features_in_") else fit(forest)
+        return fitted.predict(_split(name, classes)[2])
+
+    def as_accurate(our_predictions: np.ndarray, their_predictions: np.ndarray) -> str:
+        truth = _split(name, classes)[3]
+        our_score, their_score = measure(truth, our_predictions), measure(truth, their_predictions)
+        # Two standard errors of an accuracy on this many rows.
+        if our_score < their_score - len(truth) ** -0.5:
+            raise AssertionError(f"{metric} {our_score:.3f} is below the peer's {their_score:.3f}")
+        return f"{metric} {our_score:.3f}, peer {their_score:.3f}"
+
+    def forests_as_accurate(our_forest: Any, their_forest: Any) -> str:
+        return as_accurate(predict(our_forest), predict(their_forest))
+
+    job, label = f"{trees} {'class' if classes else 'regression'} trees: {name}", peer_kind.__name__
+    yield Race(
+        f"Forest fit, {job}", label, lambda: fit(ours), lambda: fit(peer), forests_as_accurate, 2
+    )
+    yield Race(
+        f"Forest predict, {job}",
+        label,
+        lambda: predict(ours),
+        lambda: predict(peer),
+        as_accurate,
+        1,
+    )
+
+
+def _scaled_race(job: str, name: str, ours: Any, model: Any, goal: float) -> Race:
+    classes, is_sparse = is_classifier(ours), name == PBMC
+
+    def fit_and_predict(estimator: Any) -> np.ndarray:
+        X, y, X_test, _ = _split(name, classes)
+        return estimator.fit(X, y).predict(X_test)
+
+    def same_as_after_our_scaler(predictions: np.ndarray, _: Any) -> None:
+        X, y, X_test, _ = _split(name, classes)
+        same_model = model if classes else Ridge(ours.alpha_, tol=1e-10)
+        pipeline = make_pipeline(cs.RedundancyScaler(), clone(same_model))
+        expected = pipeline.fit(X.astype(float), y).predict(X_test.astype(float))
+        np.testing.assert_allclose(predictions, expected, atol=1e-6)
+
+    peer = make_pipeline(StandardScaler(with_mean=not is_sparse), model)
+    return Race(
+        f"{job}, fit and predict: {name}",
+        f"StandardScaler, {type(model).__name__}",
+        lambda: fit_and_predict(ours),
+        lambda: fit_and_predict(peer),
+        same_as_after_our_scaler,
+        goal,
+    )
+
+
+def cases() -> Iterator[Race]:
+    for name in TABLES:
+        yield from _forest_races(name, cs.RedundancyForestClassifier, RandomForestClassifier, 100)
+    for name in (TALL, WIDE):
+        yield from _forest_races(name, cs.RedundancyForestRegressor, RandomForestRegressor, 20)
+    for name in (CREDIT, FASHION, BLADDER, WIDE, PBMC):
+        goal = 1 / 1.5 if name in (CREDIT, FASHION) else 1 / 3
+        # The peer tries its default three penalties, and we try 45.
+        yield _scaled_race("Ridge, alpha chosen", name, cs.RedundancyRidge(), RidgeCV(), goal)
+        yield _scaled_race("Ridge, alpha given", name, cs.RedundancyRidge(100), Ridge(100), goal)
+        neighbours = KNeighborsClassifier(n_jobs=thread_count(None))
+        yield _scaled_race(
+            "Neighbours", name, cs.RedundancyKNeighborsClassifier(), neighbours, goal
+        )

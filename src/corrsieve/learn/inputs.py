@@ -1,0 +1,137 @@
+"""Checks of an estimator's data and parameters, which all end in `InputError`."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from corrsieve.errors import InputError
+from corrsieve.tables import as_table
+
+
+@contextmanager
+def refusing_input() -> Iterator[None]:
+    """Raise scikit-learn's complaints about input as our own."""
+    try:
+        # Its quick test for infinities adds up all values, which may overflow.
+        with np.errstate(invalid="ignore"):
+            yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def data_to_fit(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
+    """Check X, or X and y, and note the width and names of X. Numbers keep their type.
+
+    A column of integers too large for float64 comes back as distances from its first value,
+    which `integer_origins` tells.
+    """
+    with refusing_input():
+        checked = validate_data(estimator, X, *y, accept_sparse=["csr", "csc"], **options)
+    values = checked[0] if y else checked
+    large = not sparse.issparse(values) and (np.abs(values[0], dtype=float) >= 2**53).any()
+    exact = _large_integers(X) if large else {}
+    estimator._origins = {column: int(whole.compressed()[0]) for column, whole in exact.items()}
+    values = _from_origins(values, exact, estimator._origins)
+    return (values, checked[1]) if y else values
+
+
+def data_to_predict(estimator: Any, X: Any, **options: Any) -> Any:
+    """Check that X has the columns that `estimator` was fitted on, and measure it the same way."""
+    check_is_fitted(estimator)
+    with refusing_input():
+        values = validate_data(estimator, X, accept_sparse=["csr", "csc"], reset=False, **options)
+    return _from_origins(
+        values, _large_integers(X) if estimator._origins else {}, estimator._origins
+    )
+
+
+def integer_origins(estimator: Any) -> np.ndarray:
+    """What `data_to_fit` and `data_to_predict` take off each column."""
+    origins = np.zeros(estimator.n_features_in_)
+    origins[list(estimator._origins)] = list(estimator._origins.values())
+    return origins
+
+
+def _large_integers(X: Any) -> dict[int, np.ma.MaskedArray]:
+    table = as_table(X)
+    if table.is_sparse or table.values.dtype.kind not in "iu":
+        return {int(table.positions[c]): whole for c, whole in table.large_integers.items()}
+    large = np.flatnonzero(np.abs(table.values[0], dtype=float) >= 2**53)
+    return {int(table.positions[c]): np.ma.asarray(table.values[:, c]) for c in large}
+
+
+def _from_origins(values: Any, exact: dict[int, Any], origins: dict[int, int]) -> Any:
+    if not origins:
+        return values
+    values = (values.toarray() if sparse.issparse(values) else values).astype(np.float64)
+    for column, origin in origins.items():
+        if column in exact:
+            high, low = (half.astype(float).filled(np.nan) for half in divmod(exact[column], 2**32))
+            values[:, column] = (high - origin // 2**32) * 2**32 + (low - origin % 2**32)
+        else:
+            values[:, column] -= float(origin)
+    return values
+
+
+def without_duplicates(matrix: Any, layout: str) -> Any:
+    """A sparse array in `layout` that lists each entry once, in order. It may share memory."""
+    converted = {"csr": sparse.csr_array, "csc": sparse.csc_array}[layout](matrix)
+    if not converted.has_canonical_format:
+        converted = converted.copy()
+        converted.sum_duplicates()
+    return converted
+
+
+def checked_targets(y: Any) -> np.ndarray:
+    """Finite float64 targets, in one column or several."""
+    if sparse.issparse(y):
+        raise InputError("y must be dense, not sparse")
+    with refusing_input():
+        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+
+
+def checked_weights(name: str, weights: Any, count: int) -> np.ndarray:
+    """`count` finite weights, none negative and not all zero. One number stands for them all."""
+    if weights is None:
+        return np.ones(count)
+    if isinstance(weights, Real):
+        weights = np.full(count, weights)
+    with refusing_input():
+        weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
+    if weights.shape != (count,):
+        raise InputError(f"{name} must have the shape ({count},), not {weights.shape}")
+    if weights.min() < 0:
+        raise InputError(f"{name} must not be negative")
+    if weights.max() == 0:
+        raise InputError(f"{name} must have at least one weight that is not zero")
+    return weights
+
+
+def checked_number(name: str, value: Any, low: float, high: float = np.inf) -> float:
+    """`value`, if it is a finite number from `low` to `high`."""
+    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
+        span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be a number {span}, not {value!r}")
+    return float(value)
+
+
+def checked_order(p: Any) -> float:
+    """`p`, if it can be the order of a Minkowski distance."""
+    if not isinstance(p, Real) or not float(p) > 0:
+        raise InputError(f"p must be a number above 0, not {p!r}")
+    return float(p)
+
+
+def checked_count(name: str, value: Any, low: int = 1) -> int:
+    """`value`, if it is a whole number of at least `low`."""
+    if not isinstance(value, Integral) or int(value) < low:
+        raise InputError(f"{name} must be a whole number of at least {low}, not {value!r}")
+    return int(value)

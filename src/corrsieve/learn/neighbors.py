@@ -1,0 +1,231 @@
+"""Nearest-neighbour models whose distance copied columns cannot stretch."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from sklearn.utils.validation import check_is_fitted
+
+from corrsieve.errors import InputError
+from corrsieve.learn.inputs import (
+    checked_count,
+    checked_order,
+    data_to_fit,
+    data_to_predict,
+    refusing_input,
+)
+from corrsieve.learn.scaling import learn_scaling
+from corrsieve.runtime.threads import spans, thread_count
+
+_DISTANCES_PER_BLOCK = 1 << 20
+
+
+class _Neighbors(MultiOutputMixin, BaseEstimator):
+    """Scales, finds neighbours with scikit-learn's search, and lets its model vote on them."""
+
+    _voter_type: ClassVar[Any]
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        p: float = 2,
+        strength: float = 1.0,
+        weights: str | Callable[[np.ndarray], np.ndarray] = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.p = p
+        self.strength = strength
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the weights, and index the scaled rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        """
+        power = checked_order(self.p)
+        X, _ = data_to_fit(self, X, y, multi_output=True)
+        self.n_samples_fit_ = n_rows = X.shape[0]
+        self._voter = self._voter_type(self.n_neighbors, weights=self.weights, metric="precomputed")
+        with refusing_input():
+            self._voter.fit(sparse.eye_array(n_rows, format="csr"), y)
+        self._scaling, scaled = learn_scaling(X, np.ones(n_rows), self.strength, power, self.n_jobs)
+        self._rows = scaled if sparse.issparse(scaled) else np.ascontiguousarray(scaled)
+        search = NearestNeighbors(
+            n_neighbors=self.n_neighbors,
+            p=power,
+            algorithm=self.algorithm,
+            leaf_size=self.leaf_size,
+        )
+        with refusing_input():
+            self._search = search.fit(self._rows)
+        self.weights_ = self._scaling.weights
+        return self
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find the nearest fitted rows. Of rows that are equally near, the earlier comes first.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), optional
+            By default each fitted row, which is then not its own neighbour.
+        n_neighbors : int, optional
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        distances, indices : ndarray of shape (n_queries, n_neighbors)
+            Distances are between scaled rows.
+        """
+        check_is_fitted(self)
+        count = checked_count(
+            "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors
+        )
+        if count > (available := self.n_samples_fit_ - (X is None)):
+            raise InputError(
+                f"n_neighbors is {count}, but only n_samples = {available} can be found"
+            )
+        if X is None:
+            distances, indices = self._nearest(self._rows, count + 1)
+            others = indices != np.arange(len(indices))[:, None]
+            others[others.all(axis=1), -1] = False
+            distances, indices = (
+                found[others].reshape(-1, count) for found in (distances, indices)
+            )
+        else:
+            X = data_to_predict(self, X)
+            distances, indices = self._nearest(self._scaling.apply(X), count)
+        return (distances, indices) if return_distance else indices
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> sparse.csr_array:
+        """`kneighbors` as a sparse (n_queries, n_samples) array of ones, or with "distance"."""
+        if mode not in ("connectivity", "distance"):
+            raise InputError(f"mode must be 'connectivity' or 'distance', not {mode!r}")
+        distances, indices = self.kneighbors(X, n_neighbors)
+        data = distances.ravel() if mode == "distance" else np.ones(indices.size)
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        return sparse.csr_array(
+            (data, indices.ravel(), starts), (len(indices), self.n_samples_fit_)
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict from each row's neighbours."""
+        graph = self.kneighbors_graph(X, mode="distance")
+        return self._voter.predict(graph)
+
+    def _nearest(self, queries: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Search ever wider while a tie may go on, or rounding would choose among equals."""
+        self._search.n_jobs = thread_count(self.n_jobs)
+        pending, wanted = np.arange(queries.shape[0]), count + 1
+        distances, indices = (
+            np.empty((len(pending), count)),
+            np.empty((len(pending), count), np.intp),
+        )
+        while len(pending):
+            wanted, unsettled = min(wanted, self.n_samples_fit_), []
+            for block in spans(len(pending), max(_DISTANCES_PER_BLOCK // wanted, 1)):
+                rows = pending[block]
+                near, found = self._search.kneighbors(queries[rows], wanted)
+                near, ranks = self._with_ties_levelled(near)
+                order = np.argsort(ranks * self.n_samples_fit_ + found, kind="stable")[:, :count]
+                distances[rows], indices[rows] = (
+                    near[:, :count],
+                    np.take_along_axis(found, order, 1),
+                )
+                unsettled.append(rows[ranks[:, count - 1] == ranks[:, -1]])
+            pending = np.concatenate(unsettled) if wanted < self.n_samples_fit_ else pending[:0]
+            wanted *= 8
+        return distances, indices
+
+    def _with_ties_levelled(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Sorted distances with rounding noise near 0 removed, and ranks that equal ones share."""
+        # Euclidean distances come from a difference of squares, whose error has a floor.
+        noise = 1e-14 * self.weights_.sum() if self.p == 2 else 0
+        distances[distances**2 <= noise + 1e-20] = 0
+        steps = np.diff(distances**2, prepend=0) > 1e-10 * distances + noise
+        return distances, steps.cumsum(axis=1)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "weights_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class RedundancyKNeighborsClassifier(ClassifierMixin, _Neighbors):
+    """A vote of the nearest rows after `RedundancyScaler(p)`, which copies cannot change.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    p : float, default=2
+        The order of the Minkowski distance, which the scaling follows.
+    strength : float in [0, 1], default=1
+        How much near copies are discounted. At 0 only exact copies are.
+    weights, algorithm, leaf_size
+        As in `sklearn.neighbors.KNeighborsClassifier`. These `weights` are those of the votes.
+    n_jobs : int, optional
+        Threads; by default one for each core.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_features,)
+        The redundancy weights of the columns.
+    classes_ : ndarray of shape (n_classes,)
+    n_samples_fit_ : int
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> RedundancyKNeighborsClassifier().fit(X[::2], y[::2]).predict(X[[1, 101, 171]])
+    array([0, 1, 2])
+    """
+
+    _voter_type = KNeighborsClassifier
+
+    @property
+    def classes_(self) -> Any:
+        return self._voter.classes_
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote, as (n_queries, n_classes), for each output."""
+        graph = self.kneighbors_graph(X, mode="distance")
+        return self._voter.predict_proba(graph)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class RedundancyKNeighborsRegressor(RegressorMixin, _Neighbors):
+    """The mean of the nearest rows after `RedundancyScaler(p)`, which copies cannot change.
+
+    Parameters and attributes are those of `RedundancyKNeighborsClassifier`, but for `classes_`.
+
+    Examples
+    --------
+    >>> RedundancyKNeighborsRegressor(2).fit([[0], [1], [2], [3]], [0, 0, 1, 1]).predict([[1.5]])
+    array([0.5])
+    """
+
+    _voter_type = KNeighborsRegressor

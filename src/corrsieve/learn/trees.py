@@ -1,0 +1,143 @@
+"""Many trees, grown and consulted by a team of threads, with results that ignore its size."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from corrsieve.kernels.tree_draws import Urn
+from corrsieve.kernels.tree_growth import Workshop, grow
+from corrsieve.kernels.tree_parts import Codes, Rules, Targets
+from corrsieve.kernels.tree_walk import spread, walk
+from corrsieve.learn.inputs import without_duplicates
+from corrsieve.runtime.threads import Team, spans
+
+_NANOSECONDS_PER_TREE = 30
+_FEWEST_ROWS = 16
+_ROWS_PER_PIECE = 1 << 14
+_VALUES_PER_PIECE = 1 << 20
+
+
+class _Tree(NamedTuple):
+    nodes: np.ndarray
+    columns: np.ndarray
+    gain_shares: np.ndarray
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The nodes of every tree, one tree after another, and what the splits say about columns."""
+
+    nodes: np.ndarray
+    roots: np.ndarray
+    n_outputs: int
+    split_counts: np.ndarray
+    importances: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.roots) - 1
+
+    def sums(self, values: Any, team: Team, in_bag: np.ndarray | None = None) -> np.ndarray:
+        """Each row's leaves added up, over the trees that did not have it `in_bag`."""
+        sums = np.zeros((values.shape[0], self.n_outputs))
+        self._walk(values, team, in_bag, sums, np.empty((0, 0), np.intp))
+        return sums
+
+    def leaves(self, values: Any, team: Team) -> np.ndarray:
+        """The index of each row's leaf in each tree."""
+        leaves = np.empty((values.shape[0], len(self)), np.intp)
+        self._walk(values, team, None, np.empty((0, 0)), leaves)
+        return leaves
+
+    def _walk(self, values: Any, team: Team, in_bag: Any, sums: Any, leaves: Any) -> None:
+        n_rows, n_columns = values.shape
+        in_bag = np.empty((0, 0), bool) if in_bag is None else in_bag
+        dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+        fair = max(-(-n_rows // team.size), 100_000 // (_NANOSECONDS_PER_TREE * len(self)), 1)
+        step = min(fair, _ROWS_PER_PIECE)
+        own, slots = threading.local(), None
+        if is_sparse := sparse.issparse(values):
+            values, used = without_duplicates(values, "csr"), self.split_counts > 0
+            # Columns that no tree splits on share slot 0.
+            slots = np.cumsum(used, dtype=np.uint32) * used
+            n_columns = int(slots.max()) + 1
+            data = values.data.astype(dtype, copy=False)
+        if is_sparse or values.dtype != dtype:
+            step = min(step, max(_VALUES_PER_PIECE // n_columns, _FEWEST_ROWS))
+
+        def send(rows: slice, block: np.ndarray) -> None:
+            bags = np.ascontiguousarray(in_bag[:, rows])
+            walk(block, slots, self.nodes, self.roots, bags, sums[rows], leaves[rows])
+
+        def send_dense(rows: slice) -> None:
+            send(rows, values[rows].astype(dtype, copy=False))
+
+        def send_sparse(rows: slice) -> None:
+            if not hasattr(own, "block"):
+                own.block = np.zeros((step, n_columns), dtype)
+            starts = values.indptr[rows.start : rows.stop + 1]
+            spread(starts, values.indices, data, slots, own.block, False)
+            send(rows, own.block[: len(starts) - 1])
+            spread(starts, values.indices, data, slots, own.block, True)
+
+        team.map(send_sparse if is_sparse else send_dense, spans(n_rows, step))
+
+
+def grow_trees(
+    values: Any,
+    codes: Codes,
+    targets: Targets,
+    rules: Rules,
+    urn: Urn,
+    bag: Callable[[int], np.ndarray],
+    seeds: np.ndarray,
+    team: Team,
+) -> Trees:
+    """Grow a tree for each seed. `bag(index)` gives that tree's weight for each row."""
+    own, abandoned = threading.local(), threading.Event()
+
+    def grow_tree(index: int) -> _Tree:
+        if not hasattr(own, "workshop"):
+            own.workshop = Workshop(values.shape[0], targets)
+        shop = own.workshop
+        sapling, tickets = shop.plant(bag(index)), urn.seeded(seeds[index])
+        memory = shop.node_rows, shop.listed_rows, shop.scratch
+        try:
+            while grow(codes, targets, rules, tickets, sapling, memory, shop.nodes):
+                if abandoned.is_set():
+                    return _Tree(*[np.empty(0)] * 3)
+        except BaseException:
+            abandoned.set()
+            raise
+        nodes = shop.nodes[: sapling.filled[1]].view(np.uint8).copy().view(shop.nodes.dtype)
+        splits = np.flatnonzero(nodes["column"] >= 0)
+        columns, gains = nodes["column"][splits], sapling.gains[splits]
+        if len(splits):
+            below, above = sapling.below[splits], sapling.above[splits]
+            nodes["value"][splits] = _thresholds(values, below, above, columns)
+        return _Tree(nodes, columns, gains / (gains.sum() or 1))
+
+    try:
+        nodes, columns, shares = zip(*team.map(grow_tree, range(len(seeds))), strict=True)
+    finally:
+        abandoned.set()
+    split_columns, n_columns = np.concatenate(columns), values.shape[1]
+    importances = np.bincount(split_columns, np.concatenate(shares), n_columns)
+    return Trees(
+        nodes=np.concatenate([tree.view(np.uint8) for tree in nodes]).view(nodes[0].dtype),
+        roots=np.cumsum([0, *map(len, nodes)]),
+        n_outputs=targets.n_classes or targets.n_outputs,
+        split_counts=np.bincount(split_columns, minlength=n_columns),
+        importances=importances / (importances.sum() or 1.0),
+    )
+
+
+def _thresholds(values: Any, below: np.ndarray, above: np.ndarray, columns: np.ndarray) -> Any:
+    """Halfway between two rows' values. A split of gaps from all the rest is at an infinity."""
+    low, high = values[np.append(below, above), np.tile(columns, 2)].astype(float).reshape(2, -1)
+    middle = low / 2 + high / 2
+    middle = np.where((low <= middle) & (middle < high), middle, low)
+    return np.where(below < 0, -np.inf, np.where(np.isnan(high), np.inf, middle))

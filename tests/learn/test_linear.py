@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.model_selection import KFold, cross_val_predict
+
+from corrsieve import InputError, RedundancyRidge, RedundancyScaler
+from corrsieve.learn import linear
+from corrsieve.learn.ridge_path import RidgePath
+from tests.learn.copies import A, B, related_columns, with_copies
+
+SHAPES = [(60, 8), (20, 19), (25, 70)]
+
+
+def test_the_articles_penalty_is_four_lambda_with_or_without_a_copy():
+    for X in (np.c_[A, B], np.c_[A, A, B]):
+        ridge = RedundancyRidge(alpha=1e-9).fit(X, 2 * A)
+        assert (ridge.coef_**2 / ridge.weights_).sum() == pytest.approx(4)
+
+
+@pytest.mark.parametrize("alpha", [None, 3.0, 0])
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("count", [1, 90])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_copies_change_neither_predictions_nor_alpha(alpha, shape, count, storage):
+    X, y = related_columns(shape[0] + 10, shape[1])
+    copied = storage(with_copies(X, count))
+    plain = RedundancyRidge(alpha).fit(X[10:], y[10:])
+    ridge = RedundancyRidge(alpha).fit(copied[10:], y[10:])
+    assert ridge.alpha_ == plain.alpha_
+    np.testing.assert_allclose(ridge.predict(copied), plain.predict(X), atol=1e-7)
+
+
+@pytest.mark.parametrize("alpha", [None, 3.0])
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
+def test_it_is_ridge_after_the_scaler_with_coefficients_in_the_callers_units(alpha, shape, storage):
+    X, y = related_columns(*shape)
+    X, y = X.clip(0) * np.arange(1, shape[1] + 1), np.c_[y, 100 - 3 * y + X[:, 4]]
+    X[:, 0] += 50
+    weights = np.arange(len(y)) % 4 * 1.5
+    ridge = RedundancyRidge(alpha).fit(storage(X), y, weights)
+    scaled = RedundancyScaler().fit_transform(X, sample_weight=weights)
+    expected = Ridge(ridge.alpha_, solver="svd").fit(scaled, y, weights).predict(scaled)
+    np.testing.assert_allclose(ridge.predict(storage(X)), expected, atol=1e-6)
+    np.testing.assert_allclose(X @ ridge.coef_.T + ridge.intercept_, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_leave_one_out_errors_match_refitting(shape, storage):
+    X, y = related_columns(*shape)
+    X, weights, alphas = X.clip(0), 1.0 + np.arange(len(y)) % 3, np.array([0.01, 50])
+    expected = [
+        weights
+        @ (y - cross_val_predict(Ridge(a), X, y, cv=len(y), params={"sample_weight": weights})) ** 2
+        for a in alphas
+    ]
+    path = RidgePath(storage(X), y[:, None], weights)
+    np.testing.assert_allclose(path.leave_one_out_errors(alphas), expected)
+
+
+@pytest.mark.parametrize("cv", [None, KFold(4)])
+def test_alpha_is_the_one_scikit_learn_chooses(cv):
+    X, y = related_columns(60, 20)
+    alpha = RedundancyRidge(cv=cv).fit(X, y).alpha_
+    peer = RidgeCV(alpha * 10 ** (np.arange(-4, 5) / 4), cv=cv, scoring="neg_mean_squared_error")
+    assert peer.fit(RedundancyScaler().fit_transform(X), y).alpha_ == alpha
+
+
+def test_a_table_that_is_long_both_ways_chooses_on_a_sample_and_fits_on_all(monkeypatch):
+    X, y = related_columns(200, 120)
+    whole = RedundancyRidge().fit(X, y)
+    monkeypatch.setattr(linear, "_LONGEST_SHORT_SIDE", 100)
+    sampled = RedundancyRidge().fit(X, y)
+    assert 0.1 < sampled.alpha_ / whole.alpha_ < 10
+    np.testing.assert_allclose(sampled.coef_, RedundancyRidge(sampled.alpha_).fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_extreme_targets(scale):
+    X, y = related_columns(30, 4)
+    expected = RedundancyRidge().fit(X, y).coef_ * scale
+    np.testing.assert_allclose(RedundancyRidge().fit(X, y * scale).coef_, expected)
+
+
+@pytest.mark.parametrize("settings", [{"alpha": -1}, {"alpha": "1"}, {"alpha": np.inf}, {"cv": 1}])
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(InputError, match=r"alpha|k-fold"):
+        RedundancyRidge(**settings).fit(np.c_[A, B], A)

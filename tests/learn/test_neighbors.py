@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_iris
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+
+from corrsieve import (
+    InputError,
+    RedundancyKNeighborsClassifier,
+    RedundancyKNeighborsRegressor,
+    RedundancyScaler,
+)
+from tests.learn.copies import A, B, related_columns, with_copies
+
+
+def test_the_articles_distance_is_five_with_or_without_a_copy():
+    for X, query in ((np.c_[A, B], [4, 5]), (np.c_[A, A, B], [4, 4, 5])):
+        distances, indices = RedundancyKNeighborsRegressor(1).fit(X, B).kneighbors([query])
+        assert (distances[0, 0], indices[0, 0]) == (pytest.approx(5), 0)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_it_is_scikit_learns_model_after_the_scaler(p, weights):
+    X, y = related_columns(80, 5)
+    labels = np.array(["low", "mid", "high"])[np.digitize(y, [-1, 1])]
+    for ours, theirs, target, method in (
+        (RedundancyKNeighborsRegressor, KNeighborsRegressor, np.c_[y, -y], "predict"),
+        (RedundancyKNeighborsClassifier, KNeighborsClassifier, labels, "predict_proba"),
+    ):
+        model = ours(4, p=p, weights=weights).fit(X[20:], target[20:])
+        peer = make_pipeline(RedundancyScaler(p), theirs(4, p=p, weights=weights))
+        peer.fit(X[20:], target[20:])
+        np.testing.assert_allclose(getattr(model, method)(X), getattr(peer, method)(X))
+        np.testing.assert_allclose(model.kneighbors(), peer[-1].kneighbors())
+    assert model.predict(X).tolist() == peer.predict(X).tolist()
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+@pytest.mark.parametrize("count", [1, 40])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_copies_change_no_prediction_even_where_distances_tie(p, count, storage):
+    storage = storage if p < 3 else np.asarray
+    X = load_iris().data.round()
+    y, copied = np.random.default_rng(0).normal(size=150), storage(with_copies(X, count))
+    for weights in ("uniform", "distance"):
+        model = RedundancyKNeighborsRegressor(p=p, weights=weights)
+        expected = model.fit(X[::2], y[::2]).predict(X)
+        np.testing.assert_allclose(model.fit(copied[::2], y[::2]).predict(copied), expected)
+
+
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+def test_of_equally_near_rows_the_earlier_come_first(algorithm):
+    X = np.random.default_rng(0).integers(3, size=(900, 2))
+    model = RedundancyKNeighborsRegressor(7, algorithm=algorithm).fit(X, X[:, 0])
+    scaled = RedundancyScaler().fit_transform(X)
+    distances = cdist(scaled, scaled).round(9)
+    np.testing.assert_array_equal(model.kneighbors(X)[1], distances.argsort(kind="stable")[:, :7])
+    np.fill_diagonal(distances, np.inf)
+    np.testing.assert_array_equal(model.kneighbors()[1], distances.argsort(kind="stable")[:, :7])
+
+
+def test_the_graph_and_either_storage_of_queries():
+    X, y = related_columns(30, 4)
+    X = X.clip(0)
+    expected = RedundancyKNeighborsRegressor().fit(X, y).kneighbors_graph(X, 2).toarray()
+    assert (expected.sum(axis=1) == 2).all()
+    for fitted, asked in ((X, sparse.csr_array(X)), (sparse.csr_array(X), X)):
+        graph = RedundancyKNeighborsRegressor().fit(fitted, y).kneighbors_graph(asked, 2)
+        np.testing.assert_array_equal(graph.toarray(), expected)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"n_neighbors": 0}, {"n_neighbors": 9}, {"p": 0}, {"weights": "heavy"}]
+)
+def test_bad_settings_are_named(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        RedundancyKNeighborsClassifier(**settings).fit(np.c_[A, B], A).predict([[0, 0]])
