@@ -18,6 +18,7 @@ from corrsieve import read_table
 from corrsieve.tables import as_table
 from corrsieve.tables.writing import Named, write_table
 
+_LABELS = {"labelled": ("sample,", '"s{}",'), "with pandas' index": (",", "{},")}
 _ONE_LINER = """
 import sys, pandas as pd
 r = pd.read_csv(sys.argv[1]).corr().unstack()
@@ -67,19 +68,19 @@ def _reading(folder: Path) -> Iterator[Race]:
         cell = "%d" if style == "counts" else "%.6f"
         if style == "counts":
             values = abs(3 * values).astype(int)
-        labelled = style == "labelled"
+        corner, label = _LABELS.get(style, ("", ""))
         with path.open("w") as file:
-            print(*["sample"] * labelled, *(f"c{i}" for i in range(columns)), sep=",", file=file)
+            print(corner + ",".join(f"c{i}" for i in range(columns)), file=file)
             line = ",".join([cell] * columns)
             for place, row in enumerate(values.tolist()):
-                print(*[f'"s{place}"'] * labelled, line % tuple(row), sep=",", file=file)
+                print(label.format(place) + line % tuple(row), file=file)
         return path
 
     def same(ours: Any, theirs: pd.DataFrame) -> None:
-        np.testing.assert_allclose(ours.values, theirs.select_dtypes("number"), rtol=1e-14)
+        np.testing.assert_allclose(ours.values, theirs.filter(regex="^c"), rtol=1e-14)
 
     for rows, columns in ((200, 20_000), (200_000, 20), (2000, 1500)):
-        for style in ("floats", "counts", "labelled"):
+        for style in ("floats", "counts", *_LABELS):
             path = partial(saved, rows, columns, style)
             yield _Prepared(
                 f"Read CSV, {rows:,} × {columns:,}, {style}",

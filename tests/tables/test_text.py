@@ -47,7 +47,7 @@ def assert_holds(table, columns):
     ],
 )
 def test_one_table_as_people_save_it(shared, name):
-    clean = pd.read_csv(shared / "files/clean.csv", index_col=0, float_precision="round_trip")
+    clean = pd.read_csv(shared / "files/clean.csv", index_col=0)
     table = read_table(shared / "files" / name, transpose="in_rows" in name)
     assert_holds(table, clean.to_dict("list"))
     assert list(table.row_labels) == list(clean.index)
@@ -56,7 +56,7 @@ def test_one_table_as_people_save_it(shared, name):
 @pytest.mark.parametrize("name", ["ames", "credit", "mdrr", "meats", "mice_protein"])
 def test_real_files_equal_pandas(shared, name):
     path = shared / "data" / f"{name}.csv"
-    frame = pd.read_csv(path, float_precision="round_trip").select_dtypes("number")
+    frame = pd.read_csv(path, engine="pyarrow").select_dtypes("number")
     assert_holds(read_table(path), frame.to_dict("list"))
 
 
@@ -79,6 +79,8 @@ def test_real_files_equal_pandas(shared, name):
         "# a,b\n1.5,2\n2.5,1\n0.5,7\n",
         '# "made, by, hand\n' * 300 + PLAIN,
         "Survey of 2024\nAuthor,Kim\n\n" + PLAIN,
+        "Rows,3\n\n" + PLAIN,
+        "!title,x,y\n!batch,1,1\n" + PLAIN + "!end\n",
         ",Group,Group\n" + PLAIN,
         PLAIN.replace("b\n", "b\n,cm,kg\n"),
         PLAIN.replace("b\n", "b\n--,---,---\n"),
@@ -162,6 +164,21 @@ def test_a_first_row_of_numbers(read, header, names):
     assert (table.names, table.n_rows) == (names, 6 + (names is None))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1,2,3\n5,0,2,2\n1,1,0,7\n",
+        "land,2019,2020\nA,2500,1800\nB,900,3000\n",
+        "who,17,5\ns1,20,4\ns2,9,30\n",
+        "a,NA,None\n1,2,3\n3,4,1\n",
+        "grade,a\nGood,1\nGood,2\nAverage,5\n",
+    ],
+)
+def test_headers_and_rows_that_look_like_something_else(read, text):
+    header, *rows = text.splitlines()
+    assert (read(text).names, read(text).n_rows) == (header.split(","), len(rows))
+
+
 def test_what_was_detected_can_be_overridden(read):
     assert read("1,2\n3,4\n5,6\n", header=1).names == ["1", "2"]
     assert read("0,1\n0.5,4.5\n5,6\n", header=0).n_rows == 3
@@ -236,9 +253,10 @@ def test_compressed_text(read, ending, compress):
         ("", {}, "empty"),
         ("a,b\n", {}, "no rows"),
         (bytes(range(256)) * 9, {}, "not text"),
-        (PLAIN[:-4], {}, "line 4 has 2 cells .* cut short"),
+        (PLAIN[:-4], {}, "line 4 has 2 of 3 cells.* cut short"),
         (PLAIN + "u,1,2,3\nv,1,2\n", {}, "line 5 has 4 cells"),
         ('a,b,c\n1,2,x\n3,4,"y\n5,6,z\n', {}, "line 3 .* quotation"),
+        (PLAIN.replace("1.5,2", "<0.1,<1"), {}, "line 2, column 'a': '<0.1'"),
         (PLAIN, {"columns": ["c"]}, "no column is named 'c'"),
         (PLAIN, {"names": ["x"]}, "1 names for 3 columns"),
         (PLAIN, {"encoding": "klingon"}, "--encoding"),

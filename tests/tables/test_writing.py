@@ -17,8 +17,8 @@ NAMES = ["plain", 'a,"b"\n\tc', "größe", 7]
 R = np.random.default_rng(0).standard_normal(1000)
 LEFT = np.arange(1000) % 4
 READERS = {
-    "csv": lambda path: pd.read_csv(path, float_precision="round_trip"),
-    "tsv": lambda path: pd.read_csv(path, sep="\t", float_precision="round_trip"),
+    "csv": lambda path: pd.read_csv(path, engine="pyarrow"),
+    "tsv": lambda path: pd.read_csv(path, sep="\t", engine="pyarrow"),
     "json": lambda path: pd.DataFrame(json.loads(path.read_text())),
     "parquet": pd.read_parquet,
     "feather": pd.read_feather,

@@ -17,6 +17,7 @@ from corrsieve.cli.printing import notice
 from corrsieve.errors import InputError
 
 _ABOUT = "Find the most correlated columns of a table, exactly, without the p × p matrix."
+_OUT_OF_MEMORY = "out of memory: lower --max-memory, and save large text files as Parquet or .npy"
 _EXAMPLES = "corrsieve demo\ncorrsieve pairs data.csv --top 20\ncorrsieve pairs --help"
 
 
@@ -97,7 +98,7 @@ def _plain_endings() -> Iterator[None]:
         if isinstance(error, OSError):
             _drop_pending_output()
         lacks_advice = isinstance(error, MemoryError) and not isinstance(error, InputError)
-        notice(f"error: {'out of memory: lower --max-memory' if lacks_advice else error}")
+        notice(f"error: {_OUT_OF_MEMORY if lacks_advice else error}")
         raise SystemExit(1) from None
     finally:
         if on_main_thread:

@@ -1,11 +1,21 @@
 """What a person reads: tables on standard output, and notices on standard error."""
 
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 _NAMES_IN_A_NOTICE = 3
-_NUMBER_FORMATS = {"r": ".6f", "p_value": ".2g", "p_adjusted": ".2g"}
+
+
+def _probability(p: float) -> str:
+    return f"{p:.2g}" if p >= 1e-300 else "<1e-300"
+
+
+_NUMBER_FORMATS: dict[str, Callable[[float], str]] = {
+    "r": "{:.6f}".format,
+    "p_value": _probability,
+    "p_adjusted": _probability,
+}
 
 
 def notice(message: str) -> None:
@@ -40,8 +50,8 @@ def format_table(batch: Mapping[str, Any]) -> str:
 
     columns = []
     for title, column in batch.items():
-        cells, is_text = _cells(column, _NUMBER_FORMATS.get(title, ".4f"))
-        cells = [*_cells([title], "")[0], *cells]
+        cells, is_text = _cells(column, _NUMBER_FORMATS.get(title, "{:.4f}".format))
+        cells = [*_cells([title], str)[0], *cells]
         lengths = list(map(cell_len, cells))
         width = max(lengths)
         padded = [
@@ -52,7 +62,7 @@ def format_table(batch: Mapping[str, Any]) -> str:
     return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
 
 
-def _cells(column: Any, number_format: str) -> tuple[list[str], bool]:
+def _cells(column: Any, spell: Callable[[float], str]) -> tuple[list[str], bool]:
     from corrsieve.tables.escaping import printable
     from corrsieve.tables.writing import Named
 
@@ -62,7 +72,7 @@ def _cells(column: Any, number_format: str) -> tuple[list[str], bool]:
     values = column.tolist() if hasattr(column, "tolist") else column
     cells = [
         "" if value is None or value != value
-        else format(value, number_format) if isinstance(value, float)
+        else spell(value) if isinstance(value, float)
         else printable(value)
         for value in values
     ]  # fmt: skip

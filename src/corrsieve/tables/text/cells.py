@@ -58,6 +58,12 @@ def read_number(text: str, decimal: str) -> int | float | None:
     return float(f"{minus}0{whole}.{fraction[1:]}{exponent.replace('−', '-')}")
 
 
+def either_number(text: str) -> int | float:
+    """The number that `text` spells with a point, or else with a comma, or else 0."""
+    number = read_number(text, ".")
+    return (read_number(text, ",") or 0) if number is None else number
+
+
 def decimal_shown_by(texts: Iterable[str]) -> str | None:
     """The decimal mark that more of `texts` need, or None where they leave it open."""
     lead = sum(

@@ -1,5 +1,7 @@
 """Regular delimited text as typed columns, by PyArrow, whose floats are correctly rounded."""
 
+import io
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from corrsieve.tables.frames import arrow_blocks, is_arrow_number
 from corrsieve.tables.text.cells import Kind
 from corrsieve.tables.text.layout import Layout
 
-_WIDE = 2000
+_WIDE = 500
 _BLOCK_BYTES_PER_COLUMN = 20_000
 _MOST_LABEL_COLUMNS = 16
 
@@ -23,34 +25,38 @@ class Grid(NamedTuple):
 
 
 def read_grid(
-    text: bytes, offset: int, separator: str, decimal: str, layout: Layout
+    text: bytes, offset: int, separator: str, decimal: str, layout: Layout, multiline: bool
 ) -> Grid | None:
-    """The columns of `text[offset:]`, or None unless every line has the layout's width."""
+    """The columns of `text[offset:]`, or None unless every row has the layout's width."""
     gaps = {form for gap in layout.kinds.gap_texts for form in (gap, gap.lower(), gap.upper())}
     converting = csv.ConvertOptions(null_values=sorted(gaps), decimal_point=decimal)
+
+    def read(pieces: list[Any], width: int) -> Any:
+        # PyArrow pays for each column of each block, so wide tables need large blocks.
+        block_size = min(max(1 << 20, width * _BLOCK_BYTES_PER_COLUMN), 1 << 30)
+        reading = csv.ReadOptions(column_names=[""] * width, block_size=block_size)
+        parsing = csv.ParseOptions(
+            delimiter=separator, newlines_in_values=multiline, ignore_empty_lines=width > 1
+        )
+        return csv.read_csv(pa.BufferReader(_joined(pieces)), reading, parsing, converting)
+
     try:
-        if layout.width >= _WIDE and (
-            grid := _unrolled(text, offset, separator, converting, layout)
-        ):
+        if layout.width >= _WIDE and (grid := _unrolled(text, offset, separator, layout, read)):
             return grid
-        table = _read(memoryview(text)[offset:], separator, layout.width, converting)
+        return _sorted_out(read([memoryview(text)[offset:]], layout.width), np.arange(layout.width))
     except pa.ArrowInvalid:
         return None
-    return _sorted_out(table, np.arange(layout.width))
 
 
-def _read(body: Any, separator: str, width: int, converting: Any) -> Any:
-    # PyArrow pays for each column of each block, so wide tables need large blocks.
-    block_size = min(max(1 << 20, width * _BLOCK_BYTES_PER_COLUMN), 1 << 30)
-    reading = csv.ReadOptions(column_names=[""] * width, block_size=block_size)
-    parsing = csv.ParseOptions(
-        delimiter=separator, newlines_in_values=True, ignore_empty_lines=width > 1
-    )
+def _joined(pieces: list[Any]) -> Any:
     # Arrow's threads may let go of their input late. If that is Python's memory and Python is
-    # exiting by then, the process aborts, so they get a copy.
-    copy = pa.allocate_buffer(len(body))
-    memoryview(copy).cast("B")[:] = body
-    return csv.read_csv(pa.BufferReader(copy), reading, parsing, converting)
+    # exiting by then, the process aborts, so they get memory of their own.
+    buffer = pa.allocate_buffer(sum(map(len, pieces)))
+    view, start = memoryview(buffer).cast("B"), 0
+    for piece in pieces:
+        view[start : start + len(piece)] = piece
+        start += len(piece)
+    return buffer
 
 
 def _sorted_out(table: Any, positions: np.ndarray) -> Grid:
@@ -65,38 +71,42 @@ def _sorted_out(table: Any, positions: np.ndarray) -> Grid:
 
 
 def _unrolled(
-    text: bytes, offset: int, separator: str, converting: Any, layout: Layout
+    text: bytes, offset: int, separator: str, layout: Layout, read: Callable[[list[Any], int], Any]
 ) -> Grid | None:
     """Read the numbers of a wide table as one long column, which spares the cost per column."""
     mark, width = separator.encode(), layout.width
-    rows = [row.cells for row in layout.first_rows if len(row.cells) == width]
+    rows = [row.cells for row in layout.first_rows[:5] if len(row.cells) == width]
 
     def labels_among(columns: range) -> int:
         is_text = [any(layout.kinds[row[i]] is Kind.TEXT for row in rows) for i in columns]
         return max((count + 1 for count, found in enumerate(is_text) if found), default=1)
 
-    # A first and a last column are always read apart, so that no line of them is empty.
+    # The first and the last column are always read apart, so that no line of them is empty.
     before = labels_among(range(_MOST_LABEL_COLUMNS))
     after = labels_among(range(-1, -1 - _MOST_LABEL_COLUMNS, -1))
+    lines = io.BytesIO(text)
+    lines.seek(offset)
     edges, middles = [], []
-    for line in filter(None, text[offset:].splitlines()):
+    for line in lines:
         if line.count(mark) != width - 1:
+            if line.isspace():
+                continue
             return None
         *opening, rest = line.split(mark, before)
         middle, *closing = rest.rsplit(mark, after)
         edges.append(mark.join(opening + closing))
-        middles.append(middle.replace(mark, b"\n"))
-    column = _read(b"\n".join([*middles, b""]), separator, 1, converting)
+        middles += middle.replace(mark, b"\n"), b"\n"
+    blocks = list(arrow_blocks(read(middles, 1)))
     shape = len(edges), width - before - after
-    blocks = list(arrow_blocks(column))
     if not blocks or blocks[0][1].size != shape[0] * shape[1]:
         return None
     block = blocks[0][1].reshape(shape)
-    if (
-        block.dtype.kind == "f" and (np.abs(block) >= 2**53).any()
-    ):  # Integers may have been rounded.
+    if block.dtype.kind == "f" and _may_hold_rounded_integers(block):
         return None
-    edge = _read(b"\n".join([*edges, b""]), separator, before + after, converting)
-    grid = _sorted_out(edge, np.r_[:before, width - after : width])
+    grid = _sorted_out(read(edges, before + after), np.r_[:before, width - after : width])
     grid.numbers.append((np.arange(before, width - after), block))
-    return grid
+    return grid if grid.n_rows == len(edges) else None
+
+
+def _may_hold_rounded_integers(block: np.ndarray) -> bool:
+    return bool(max(np.fmax.reduce(block, None), -np.fmin.reduce(block, None)) >= 2**53)

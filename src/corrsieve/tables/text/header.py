@@ -1,18 +1,15 @@
 """Which of a file's first records names the columns, and where the data begins."""
 
 import re
-from collections.abc import Sequence
 from itertools import pairwise
 
-from corrsieve.tables.text.cells import Kind, Kinds, read_number
+from corrsieve.tables.text.cells import Kind, Kinds, either_number
+from corrsieve.tables.text.numeric_names import heads_labels, is_ordered, stands_out
 from corrsieve.tables.text.records import Record, probed
 
 _NUMBERED_NAME = re.compile(r"(?i)(?:x|v|var|col|column|field)[ _]?\d+|y")
 _UNIT = re.compile(r"[(\[].*[)\]]")
-_MISTYPED_NUMBER = re.compile(r"[-+<>]?\d[\d.,]*\D?\d*\.\d*\D?\d*")
-LABEL_NAME = re.compile(
-    r"(?i)(?:.*[ _.])?(?:id|index|name|label|sample|gene|probe|feature|variable)s?|entrez.*|id_ref"
-)
+_MISTYPED_NUMBER = re.compile(r"[<>] ?[-\d.,]+|[-+]?\d+[^\d.]?\d*\.\d*\D?\d*")
 
 
 class HeaderSearch:
@@ -22,7 +19,8 @@ class HeaderSearch:
         self._records, self._width, self._kinds = records, width, kinds
         even = [record for record in records if len(record.cells) == width and not record.is_blank]
         plain = [record for record in even if not record.is_comment]
-        rows = [record.cells for record in (plain if len(plain) > 1 else even)]
+        self._has_plain_rows = len(plain) > 1  # Or else every row label looks like a comment.
+        rows = [record.cells for record in (plain if self._has_plain_rows else even)]
         self._body = rows[len(rows) // 2 :]
         self.numeric = [column for column in probed(width) if self._is_numeric(column)]
 
@@ -32,7 +30,7 @@ class HeaderSearch:
 
     def names_in(self, record: Record) -> list[str]:
         """A record's cells as names, each above its own column."""
-        names = [cell.strip() for cell in record.cells]
+        names = [*map(str.strip, record.cells)]
         if names and names[0] == "#" and len(names) == self._width + 1:
             del names[0]
         elif names and names[0].startswith("# "):
@@ -45,7 +43,7 @@ class HeaderSearch:
 
     def _rows_open_with_a_label(self) -> bool:
         labels = [cells[0] for cells in self._body]
-        fractions = any(isinstance(self._value(label), float) for label in labels)
+        fractions = any(isinstance(either_number(label), float) for label in labels)
         ends_filled = any(cells[-1].strip() for cells in self._body)
         return ends_filled and not fractions and len(set(labels)) == len(labels)
 
@@ -55,13 +53,13 @@ class HeaderSearch:
         if not self.numeric:
             header = next((r for r in filled if len(r.cells) >= self._width - 1), filled[0])
             return header, header.last_line
-        rows = [
-            record for record in filled if self._counts(record)[0] and not self._is_text(record)
-        ]
+        filled = self._below_settings(filled)
+        rows = [record for record in filled if self._is_numbers(record)]
         first = next(filter(self._is_well_filled, rows), rows[0] if rows else filled[-1])
         above = [record for record in filled if record.first_line < first.first_line]
         if candidates := self._candidates(above):
-            return max(candidates, key=self._merit), candidates[-1].last_line
+            best = max(candidates, key=self._merit) if len(candidates) > 1 else candidates[0]
+            return best, candidates[-1].last_line
         if self._names_are_numbers(first):
             return first, first.last_line
         sparse_rows = [r for r in above if len(r.cells) == self._width and self._is_gappy_row(r)]
@@ -73,9 +71,21 @@ class HeaderSearch:
         found = [self._kinds[cells[column]] for column in self.numeric]
         return found.count(Kind.NUMBER), found.count(Kind.TEXT)
 
-    def _is_text(self, record: Record) -> bool:
+    def _is_numbers(self, record: Record) -> bool:
         numbers, texts = self._counts(record)
-        return texts > numbers or (record.is_comment and len(record.cells) != self._width)
+        return numbers >= max(1, texts) and not (record.is_comment and self._has_plain_rows)
+
+    def _below_settings(self, filled: list[Record]) -> list[Record]:
+        """Pass over the keys and values that instruments write above a blank and a header."""
+        start = 0
+        for place, (record, following) in enumerate(pairwise(filled[: len(filled) // 2 + 1]), 1):
+            cells = [cell for cell in record.cells if cell.strip()]
+            if len(cells) > 2 or self._kinds[cells[0]] is not Kind.TEXT:
+                break
+            apart = record.last_line + 1 < following.first_line
+            if apart and self._counts(following)[1] == len(self.numeric) > 1:
+                start = place if self._merit(following) >= self._merit(filled[0]) else start
+        return filled[start:]
 
     def _is_well_filled(self, record: Record) -> bool:
         return 2 * sum(self._counts(record)) > len(self.numeric)
@@ -90,7 +100,7 @@ class HeaderSearch:
         data_began = False
         for record in above:
             numbers = self._counts(record)[0]
-            if not self._could_be_names(record):
+            if not self._could_be_names(record, is_first=not run):
                 data_began |= bool(run and numbers)
             elif not run:
                 run = [record]
@@ -102,12 +112,17 @@ class HeaderSearch:
                 run.append(record)  # With numbers in it, it would more likely be a bad row.
         return run
 
-    def _could_be_names(self, record: Record) -> bool:
+    def _could_be_names(self, record: Record, is_first: bool) -> bool:
         names = self.names_in(record)
         numbers, texts = self._counts(record)
         is_title = self._width > 1 and not any(names[1:])
         is_remark = record.is_comment and (len(names) != self._width or not names[-1])
-        return not (is_title or is_remark) and texts > numbers and 2 * texts >= len(self.numeric)
+        cells = [names[column] for column in self.numeric]
+        if is_first and texts:  # Here NA and None can be names.
+            texts = sum(map(bool, cells)) - numbers
+        elif not is_first:
+            texts -= sum(_MISTYPED_NUMBER.fullmatch(cell) is not None for cell in cells)
+        return not (is_title or is_remark) and texts > numbers and 2 * texts >= len(cells)
 
     def _merit(self, record: Record) -> tuple[bool, bool, bool, int]:
         """Of several header rows, the names are the most varied, unlike units, groups or X1, X2."""
@@ -120,54 +135,23 @@ class HeaderSearch:
 
     def _names_are_numbers(self, record: Record) -> bool:
         """Whether a first row of numbers is years, wavelengths or identifiers rather than data."""
-        names = self.names_in(record)
-        texts = [names[i] for i in self.numeric if self._kinds[names[i]] is Kind.TEXT]
-        if texts:
+        names, kinds = self.names_in(record), self._kinds
+        if texts := [names[i] for i in self.numeric if kinds[names[i]] is Kind.TEXT]:
             return not all(map(_MISTYPED_NUMBER.fullmatch, texts))
-        below = [
-            r.cells
-            for r in self._records
-            if r.first_line > record.first_line and len(r.cells) == self._width and not r.is_blank
-        ]
-        columns = [i for i in self.numeric if self._kinds[names[i]] is Kind.NUMBER]
-        top = [self._value(names[i]) for i in columns]
+        later = (r for r in self._records if r.first_line > record.first_line and not r.is_blank)
+        below = [r.cells for r in later if len(r.cells) == self._width]
+        columns = [i for i in self.numeric if kinds[names[i]] is Kind.NUMBER]
+        top = [either_number(names[i]) for i in columns]
         if not below or len(set(top)) < len(top) or len(columns) < len(self.numeric) - 1:
             return False
-        labelled = 0 not in self.numeric and self._kinds[below[0][0]] is Kind.TEXT
-        if labelled and (not names[0] or LABEL_NAME.fullmatch(names[0])):
+        labels = [cells[0] for cells in below]
+        labelled = 0 not in self.numeric and kinds[labels[0]] is Kind.TEXT
+        if labelled and heads_labels(names[0], labels):
             return True
-        if not names[0] and all(cells[0].strip() for cells in below) and _is_ordered(top):
+        if not names[0] and all(map(str.strip, labels)) and is_ordered(top):
             return True
-        if len(top) < 2:
-            return False
         under = [
-            [self._value(cells[i]) for cells in below if self._kinds[cells[i]] is Kind.NUMBER]
+            [either_number(cells[i]) for cells in below if kinds[cells[i]] is Kind.NUMBER]
             for i in columns
         ]
-        whole = all(isinstance(number, int) for number in top)
-        fractions_below = all(any(isinstance(x, float) for x in column) for column in under)
-        ordered = _is_ordered(top)
-        rows_are_ordered = any(map(_is_ordered, list(zip(*under, strict=False))[:3]))
-        apart = sum(map(_lies_apart, top, under)) >= 0.8 * len(top) and len(below) >= 4
-        counts_up = whole and top[0] in (0, 1) and top == [top[0] + i - columns[0] for i in columns]
-        return (
-            (apart and (ordered or (whole and fractions_below)))
-            or (counts_up and fractions_below and (top[0] == 0 or len(top) > 3))
-            or (ordered and len(top) >= 8 and not rows_are_ordered)
-        )
-
-    @staticmethod
-    def _value(text: str) -> float:
-        number = read_number(text, ".")
-        return (read_number(text, ",") or 0) if number is None else number
-
-
-def _is_ordered(numbers: Sequence[float]) -> bool:
-    return all(a < b for a, b in pairwise(numbers)) or all(a > b for a, b in pairwise(numbers))
-
-
-def _lies_apart(number: float, others: list[float]) -> bool:
-    if not others:
-        return False
-    low, high = min(others), max(others)
-    return not low - (high - low) <= number <= high + (high - low)
+        return stands_out(top, columns, under, labelled)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 from corrsieve.errors import InputError
 from corrsieve.tables.options import ReadOptions
@@ -17,7 +18,7 @@ from corrsieve.tables.text.records import (
 )
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*\s*')
-_FORMULA_GUARD = re.compile(r"^'(?=[-=+@])")
+_CELLS_FOR_THE_MARK = 500
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,13 @@ def find_layout(text: bytes, options: ReadOptions) -> Layout:
     else:
         header = next(record for record in records if not record.is_blank)
         last_line = header.last_line
-    names = None if header is None else [_FORMULA_GUARD.sub("", n) for n in search.names_in(header)]
+    names = None if header is None else [*map(_unguarded, search.names_in(header))]
     rows = [record for record in records if record.first_line > last_line and not record.is_blank]
     cells = (row.cells[i] for row in rows for i in probed(len(row.cells)))
+    marked = (cell for cell in cells if "." in cell or "," in cell)
     return Layout(
         dialect=dialect,
-        decimal=options.decimal or decimal_shown_by(cells),
+        decimal=options.decimal or decimal_shown_by(islice(marked, _CELLS_FOR_THE_MARK)),
         kinds=kinds,
         width=len(names) if names else width,
         header=header,
@@ -80,12 +82,17 @@ def find_layout(text: bytes, options: ReadOptions) -> Layout:
     )
 
 
+def _unguarded(name: str) -> str:
+    """Drop the apostrophe that keeps a spreadsheet from taking a name for a formula."""
+    return name[1:] if name.startswith(("'=", "'+", "'-", "'@")) else name
+
+
 def _notes(
     header: Record | None, last_line: int, records: list[Record], search: HeaderSearch, kinds: Kinds
 ) -> list[str]:
     """What a user would want to know about a header that was a matter of judgement."""
     if header is None:
-        return []
+        return ["found no header, so columns go by position (--header 1 takes line 1 as names)"]
     notes = []
     names = search.names_in(header)
     if search.numeric and all(kinds[names[column]] is not Kind.TEXT for column in search.numeric):

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,9 +14,9 @@ from corrsieve.tables.options import ReadOptions
 from corrsieve.tables.table import NOT_NUMERIC, ROW_LABELS, Table
 from corrsieve.tables.text.cells import Kind, decimal_shown_by, read_number
 from corrsieve.tables.text.grid import Grid, read_grid
-from corrsieve.tables.text.header import LABEL_NAME
 from corrsieve.tables.text.layout import find_layout
-from corrsieve.tables.text.records import lines_of
+from corrsieve.tables.text.numeric_names import LABEL_NAME
+from corrsieve.tables.text.records import Record, lines_of
 from corrsieve.tables.text.rows import SUMMARY, Rows
 
 _GLANCE = 40
@@ -47,7 +47,7 @@ class TextTable:
         self.text, self.options = text, options
         self.layout = layout = find_layout(text, options)
         self._notes = list(layout.notes)
-        self._lines: Sequence[int] = ()
+        self._lines: Sequence[int] = ()  # Of each row, where the text had to be tidied.
         if not self._read_as_it_stands():
             self._read_tidied()
         names = layout.names and [name or str(place) for place, name in enumerate(layout.names)]
@@ -58,8 +58,13 @@ class TextTable:
         )
         self.table = replace(self.table, notes=tuple(self._notes))
 
-    def rows(self) -> Rows:
-        return Rows(self.text, self.layout, self.options)
+    def rows(self) -> Iterable[Record]:
+        """The text of each row of `grid`."""
+        layout = self.layout
+        if self._lines:
+            return Rows(self.text, layout, self.options)
+        records = layout.dialect.records(lines_of(self.text, layout.offset), layout.first_line)
+        return (record for record in records if record.cells)
 
     def columns_with_bad_cells(self) -> list[int]:
         return sorted({cell.column for cell in self._bad})
@@ -80,12 +85,13 @@ class TextTable:
         filled = [cell for cell in last if cell.strip()]
         if len(filled) < 2 or SUMMARY.fullmatch(filled[0]):
             return False
-        return not any(
-            cell in ("", None) or cell.startswith("#") for cell in set(self._texts(0) or ())
-        )
+        labels = self._texts(0) or []
+        repeats_header = layout.names is not None and layout.names[0] in labels
+        has_comments = "\n#" in "\n".join(["", *labels])
+        return all(labels) and not (repeats_header or has_comments)
 
     def _read_tidied(self) -> None:
-        rows, tidy, lines = self.rows(), io.StringIO(), []
+        rows, tidy, lines = Rows(self.text, self.layout, self.options), io.StringIO(), []
         writer = csv.writer(tidy)
         for record in rows:
             writer.writerow(record.cells)
@@ -94,12 +100,13 @@ class TextTable:
             raise InputError("found names but no rows of data: check --header and --separator")
         self._lines = lines
         self._notes += rows.notes
-        if not self._read(tidy.getvalue().encode(), 0, ","):
+        if not self._read(tidy.getvalue().encode(), 0, ",", multiline=True):
             raise InputError("a row is too long to read: check the file's quotation marks")
 
-    def _read(self, text: bytes, offset: int, separator: str) -> bool:
+    def _read(self, text: bytes, offset: int, separator: str, multiline: bool = False) -> bool:
         usual = "," if self.layout.dialect.separator == ";" else "."
-        grid = read_grid(text, offset, separator, self.layout.decimal or usual, self.layout)
+        mark = self.layout.decimal or usual
+        grid = read_grid(text, offset, separator, mark, self.layout, multiline)
         if grid is None or grid.n_rows == 0:
             return False
         self.grid: Grid = grid
@@ -153,7 +160,7 @@ class TextTable:
         """A column of text or dates as strings."""
         if position in self.grid.others and position not in self._text_cache:
             column = self.grid.others[position]
-            column = column if str(column.type) == "string" else column.cast("string")
+            column = column if str(column.type) == "string" else column.cast("string").fill_null("")
             self._text_cache[position] = column.to_pylist()
         return self._text_cache.get(position)
 
@@ -170,20 +177,25 @@ class TextTable:
         return table.without(table.positions[empty]) if empty else table
 
     def _label_rows(self, table: Table) -> Table:
-        self.label_column = position = self._label_position(table)
+        self._label_column = position = self._label_position(table)
         if position is None:
             return table
         labels: Sequence[Hashable] | None = self._texts(position)
         if labels is None:
-            labels = [row.cells[position].strip() for row in self.rows()]
+            labels = self._numbers_as_labels(table, position)
             self._bad = [cell for cell in self._bad if cell.column != position]
             table = table.without([position])
-            counting = (list(map(str, range(start, start + len(labels)))) for start in (0, 1))
-            if labels in counting and not self.options.transpose:
-                labels = None
         elif not (self.options.row_labels or self.options.transpose or _are_distinct(labels)):
             return table
         return replace(table, row_labels=labels, skipped=table.skipped | {position: ROW_LABELS})
+
+    def _numbers_as_labels(self, table: Table, position: int) -> list[str] | None:
+        """The text of a numeric column, or None if it only counts the rows."""
+        column = table.values[:, np.searchsorted(table.positions, position)]
+        counts = column[0] in (0, 1) and (column == column[0] + np.arange(len(column))).all()
+        if counts and not self.options.transpose:
+            return None
+        return [row.cells[position].strip() for row in self.rows()]
 
     def _label_position(self, table: Table) -> int | None:
         choice, names = self.options.row_labels, self.layout.names
@@ -212,7 +224,7 @@ class TextTable:
 
     def _transposed(self, table: Table) -> tuple[Table, dict[int, str]]:
         """Rows are the variables here, so it is rows that may be text or have a bad cell."""
-        if others := [table.name_of(p) for p in table.skipped if p != self.label_column]:
+        if others := [table.name_of(p) for p in table.skipped if p != self._label_column]:
             self._notes.append(f"ignored the text under {', '.join(map(repr, others[:5]))}")
         by_row: dict[int, list[_BadCell]] = {}
         for cell in self._bad:

@@ -85,7 +85,9 @@ class Rows:
         layout, record = self._layout, held[-1]
         label = _label(record)
         if self._summaries[label] == 1 and not self._options.transpose:
-            return True
+            # Among labels that repeat, "Average" is one more grade.
+            graded = 0 not in layout.numeric and len({*map(_label, held)}) < len(held)
+            return not graded or "total" in label.lower()
         if layout.width == 1 or layout.kinds[label] is not Kind.TEXT:
             return False
         set_apart = len(held) > 1 and (
@@ -107,9 +109,12 @@ class Rows:
         width, cells = self._layout.width, record.cells
         if len(cells) == width:
             return record
-        count = f"line {record.first_line} has {len(cells):,} cells where the table has {width:,}"
+        count = f"line {record.first_line} has {len(cells):,} of {width:,} cells"
         if any(map(str.strip, cells[width:])):
-            raise InputError(f"{count}: quote cells that hold the separator, or give --separator")
+            raise InputError(
+                f"line {record.first_line} has {len(cells):,} cells where the table has {width:,}: "
+                f"quote cells that hold the separator, or give --separator"
+            )
         if len(cells) < width and not record.is_blank:
             cut_off = record.last_line == self._last_line and self._text[-1:] not in b"\r\n"
             if cut_off and not self._short:
