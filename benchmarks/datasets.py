@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 FOLDER = Path(os.environ.get("CORRSIEVE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+THREADS = int(os.environ.get("OMP_NUM_THREADS", 1))
 
 
 def bladder() -> np.ndarray:

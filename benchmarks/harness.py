@@ -15,6 +15,7 @@ class Race:
     """`compare(ours, theirs)` raises unless the results agree, and may return a note.
 
     `peer_scale` multiplies the time of a peer that was given only a slice of the job.
+    `prepare` loads the input before either clock starts.
     """
 
     job: str
@@ -24,8 +25,10 @@ class Race:
     compare: Callable[[Any, Any], str | None]
     goal: float | None = None
     peer_scale: float = 1.0
+    prepare: Callable[[], Any] = lambda: None
 
     def row(self) -> str:
+        self.prepare()
         their_time, their_result = best_time(self.theirs)
         their_time *= self.peer_scale
         our_time, our_result = best_time(self.ours, at_least=2)

@@ -9,13 +9,12 @@ from corrsieve.kernels.moments import LANES, centred, measure
 from corrsieve.kernels.vectors import load, splat, store, total, where
 
 
-@inlined
-def _run_length(height: int) -> int:
+def run_length(height: int) -> int:
     """Rows per partial sum, so that rounding cannot build up in long columns."""
     return max(64, (height // 32768 + 1) * 32)
 
 
-run_length = _run_length.py_func
+_run_length = inlined(run_length)
 
 
 @inlined
@@ -31,7 +30,9 @@ def _add_products(
 
 
 @outlined
-def _centre(column: np.ndarray, stop: int, moments: np.void, run: int, squares: float) -> float:
+def centre_column(
+    column: np.ndarray, stop: int, moments: np.void, run: int, squares: float
+) -> float:
     scale, pivot, mean = moments["scale"], moments["pivot"], moments["mean"]
     for row in range(0, stop, LANES):
         store(column, row, centred(column, row, scale, pivot, mean)[0])
@@ -44,7 +45,7 @@ def centre_slab(
 ) -> None:
     """Centre some rows of complete columns in place, and add to their sums of squares."""
     for slot in range(len(columns)):
-        squares[slot] = _centre(
+        squares[slot] = centre_column(
             slab[slot], slab.shape[1], moments[columns[slot]], run, squares[slot]
         )
 
@@ -99,7 +100,7 @@ def _correlate(
             _rank_again(work[side], stop, zeros, counts)
         measure(work[side], stop, zeros, centre, moments[side])
         mean = moments[side]["mean"]
-        squares *= _centre(work[side], stop, moments[side], run, zeros * mean * mean)
+        squares *= centre_column(work[side], stop, moments[side], run, zeros * mean * mean)
     product = _add_products(
         first, second, stop, run, zeros * moments[0]["mean"] * moments[1]["mean"]
     )

@@ -23,13 +23,13 @@ GAP = -32768
 LONGEST = 46_000.0
 ROUNDING = 0.501
 
-# `chord` is how far rounding turned the column, and `unit` is the draft's size of one raw unit.
+# `chord` is how far rounding turned the column, and `drift` is `RANK_DRIFT` in the draft's units.
 DRAFT = np.dtype(
     [
         ("inverse_length", np.float64),
         ("chord", np.float32),
         ("gaps", np.int32),
-        ("unit", np.float64),
+        ("drift", np.float64),
     ]
 )
 
@@ -50,6 +50,7 @@ def write_drafts(
     columns: np.ndarray,
     height: int,
     centre: bool,
+    drift: float,
     moments: np.ndarray,
     drafts: np.ndarray,
     facts: np.ndarray,
@@ -70,7 +71,7 @@ def write_drafts(
         facts[slot]["inverse_length"] = inverse_length
         facts[slot]["chord"] = chord_of(error * inverse_length)
         facts[slot]["gaps"] = height - own["present"]
-        facts[slot]["unit"] = gain * scale
+        facts[slot]["drift"] = drift * scale * gain
 
 
 @inlined
@@ -81,7 +82,7 @@ def without_gaps(draft: np.ndarray, row: int) -> object:
 
 @outlined
 def _estimate_with_gaps(table: tuple, left: int, right: int) -> tuple[float, float]:
-    drafts, facts, height, centre, drift, min_overlap = table
+    drafts, facts, height, centre, min_overlap = table
     first, second = drafts[left], drafts[right]
     product = first_sum = second_sum = first_squares = second_squares = splat(np.int32(0), 16)
     ones, shared = splat(np.int16(centre), 32), height - len(first)
@@ -100,8 +101,8 @@ def _estimate_with_gaps(table: tuple, left: int, right: int) -> tuple[float, flo
     x_sum, y_sum, root = float(total(first_sum)), float(total(second_sum)), math.sqrt(shared)
     x_length = math.sqrt(max(total(first_squares) - x_sum * x_sum / shared, 1e-9))
     y_length = math.sqrt(max(total(second_squares) - y_sum * y_sum / shared, 1e-9))
-    x_error = ROUNDING + drift * facts[left]["unit"] * (height - facts[left]["gaps"] - shared)
-    y_error = ROUNDING + drift * facts[right]["unit"] * (height - facts[right]["gaps"] - shared)
+    x_error = ROUNDING + facts[left]["drift"] * (height - facts[left]["gaps"] - shared)
+    y_error = ROUNDING + facts[right]["drift"] * (height - facts[right]["gaps"] - shared)
     chord = chord_of(x_error * root / x_length) + chord_of(y_error * root / y_length)
     if chord >= 2:
         return 0.0, 2.0

@@ -113,7 +113,7 @@ def _sift_with_gaps(
     """Narrow the marks by the correlation of the sketches on just the rows that both have."""
     words, notes = panel[:2]
     addresses, row_notes, products, masks = scratch
-    _, _, height, centre, drift, min_overlap = table
+    _, _, height, centre, min_overlap = table
     for number in range(5):
         tile = words[_PANEL_PLANES[number], column // COLUMNS]
         store_tile(
@@ -125,15 +125,15 @@ def _sift_with_gaps(
         both_gaps = load(products, 5 * step + at, COLUMNS, np.float32)
         x_lost, y_lost = gaps - both_gaps, own[GAPS] - both_gaps
         shared = (height - own[GAPS]) - x_lost
-        weight, spread = np.float32(centre) / shared, sqrt(shared) * drift
+        weight, root = np.float32(centre) / shared, sqrt(shared)
         x_sum = own[SUM] - load(products, step + at, COLUMNS, np.float32)
         y_sum = _notes(notes, SUM, column) - load(products, 2 * step + at, COLUMNS, np.float32)
         x_squares = own[SQUARES] - load(products, 3 * step + at, COLUMNS, np.float32) * AMPLITUDE
         y_squares = squares - load(products, 4 * step + at, COLUMNS, np.float32) * AMPLITUDE
         x_inverse = 1.0 / sqrt(max(x_squares - x_sum * x_sum * weight, 1e-6))
         y_inverse = 1.0 / sqrt(max(y_squares - y_sum * y_sum * weight, 1e-6))
-        x_error = own[ERROR] + x_lost * spread * own[DRIFT]
-        y_error = _notes(notes, ERROR, column) + y_lost * spread * _notes(notes, DRIFT, column)
+        x_error = own[ERROR] + x_lost * root * own[DRIFT]
+        y_error = _notes(notes, ERROR, column) + y_lost * root * _notes(notes, DRIFT, column)
         chords = chord_of(x_error * x_inverse) + chord_of(y_error * y_inverse)
         product = load(products, at, COLUMNS, np.float32) - x_sum * y_sum * weight
         product = max(product * sign, 0) if sign else abs(product)

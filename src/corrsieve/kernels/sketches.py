@@ -119,7 +119,7 @@ def quantise(
         note[SQUARES], note[SUM] = total(rounded_squares) * (1 - square_error), total(sums)
         note[ERROR] = (error + draft_chord) / step
         note[GAPS] = facts[columns[slot]]["gaps"]
-        note[DRIFT] = facts[columns[slot]]["unit"] * facts[columns[slot]]["inverse_length"] / step
+        note[DRIFT] = facts[columns[slot]]["drift"] * facts[columns[slot]]["inverse_length"] / step
         starts[VALUE_PLANE, first + slot] = -BIAS * np.int64(total(sums))
 
 

@@ -7,22 +7,16 @@ import numpy as np
 
 from corrsieve.kernels.check import centre_slab, correlate_with_gaps, multiply_slab, run_length
 from corrsieve.kernels.drafts import DRAFT, GAP, estimate_pairs, write_drafts
-from corrsieve.kernels.formulas import RANK_DRIFT
 from corrsieve.kernels.gather import Gatherer, aligned, padded
 from corrsieve.kernels.moments import MOMENTS
 from corrsieve.runtime.threads import spans
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.job import Job
+from corrsieve.search.scratch import pair_scratch
 
 _CACHED_BYTES = 512_000
 _SLAB_BYTES = 4_000_000
 _LARGEST_SLAB_BYTES = 32_000_000
-
-
-def pair_scratch(job: Job, height: int, ranks_change: bool) -> tuple[np.ndarray, ...]:
-    """What the check of one pair at a time needs, for columns of up to `height` values."""
-    counts = np.zeros((4 * job.n_rows + 1) * (ranks_change and job.method == "spearman"), np.int32)
-    return aligned((2, padded(height + 16)), np.float64), counts, np.empty(2, MOMENTS)
 
 
 class Draft:
@@ -43,13 +37,12 @@ class Draft:
                 block = slice(start, min(start + step, span.stop))
                 self._gather(slice(0, job.n_rows), np.arange(block.start, block.stop), columns)
                 outputs = self._moments[block], self.values[block], self.facts[block]
-                write_drafts(columns, job.n_rows, job.centre, *outputs)
+                write_drafts(columns, job.n_rows, job.centre, job.drift, *outputs)
 
         self.team.map(write, self.team.split(count, 0.5 * height + 50, multiple=step))
         moments = self._moments
         self.verdicts = job.judge(moments["present"], moments["nonzero"], moments["peak"] > 0)
-        self.drift = 2 * RANK_DRIFT if job.method == "spearman" else 0.0
-        self.table = (self.values, self.facts, job.n_rows, job.centre, self.drift, job.min_overlap)
+        self.table = (self.values, self.facts, job.n_rows, job.centre, job.min_overlap)
 
     def _gather(self, rows: slice, ids: np.ndarray, out: np.ndarray) -> None:
         own = len(ids) if ids[-1] < self._boundary else int(np.searchsorted(ids, self._boundary))

@@ -12,7 +12,7 @@ from corrsieve.kernels.formulas import PARTNER_BITS
 from corrsieve.runtime.threads import single_threaded_blas
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Above, Collector
-from corrsieve.search.job import Job, Verdict
+from corrsieve.search.job import Job, Verdict, count_pairs
 from corrsieve.search.parts import Part
 from corrsieve.search.routes import Route, choose_route
 
@@ -41,7 +41,7 @@ class Task:
 
     @property
     def pairs(self) -> float:
-        return len(self.parts[0]) * len(self.parts[-1]) / (3 - len(self.parts))
+        return count_pairs(*self.parts) + 1
 
     def branch(self, collector: Collector) -> Collector:
         """A collector on this task's own numbering, whose bars let all ties through."""
@@ -112,7 +112,7 @@ def _tasks(sides: Sequence[Part], job: Job, route: Route, at_least: int) -> list
     widths = [len(side) for side in sides]
     if sum(widths) <= route.width and at_least == 1:
         return [Task(tuple(sides), route, job)]
-    pairs = widths[0] * widths[-1] / (3 - len(sides))
+    pairs = count_pairs(*sides)
     narrow = min(*widths, route.width // 2, int((pairs / at_least) ** 0.5) + 1)
     wide = min(route.width - narrow, int(pairs / at_least / narrow) + 1)
     steps = [narrow if width == min(widths) else wide for width in widths]

@@ -36,7 +36,7 @@ def allow_for_gaps(sketch: Sketch, draft: Draft, ids: np.ndarray, usual: int) ->
         rounding = (notes[:, CHORD] + _TYPICAL_CHORD) ** 2 / _TYPICAL_CHORD
         notes[:, SCALE] /= kept
         notes[:, REST] = np.sqrt(recentred + rounding) / kept
-        drift = draft.drift * usual * n_rows**0.5 * facts["unit"] * facts["inverse_length"]
+        drift = usual * n_rows**0.5 * facts["drift"] * facts["inverse_length"]
         notes[:, CHORD] = chord_of(np.minimum(drift * (1 + facts["chord"]) / kept, 1))
         loose |= kept <= 1e-3
     notes[loose, CHORD] = _ANY_CHORD

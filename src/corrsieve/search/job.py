@@ -1,13 +1,14 @@
 """What a search is asked, apart from its tables and its collector."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, Protocol
 
 import numpy as np
 
+from corrsieve.kernels.formulas import RANK_DRIFT
 from corrsieve.runtime.threads import Team
 from corrsieve.search.collectors import Collector
 
@@ -18,6 +19,11 @@ SIGNS = {"both": 0, "positive": 1, "negative": -1}
 
 def default_min_overlap(n_rows: int) -> int:
     return min(n_rows, max(3, min(30, n_rows // 2)))
+
+
+def count_pairs(left: Sized, right: Sized | None = None) -> int:
+    """The pairs within `left`, or between it and `right`."""
+    return len(left) * (len(left) - 1) // 2 if right is None else len(left) * len(right)
 
 
 class Verdict(IntEnum):
@@ -42,6 +48,11 @@ class Job:
     @property
     def centre(self) -> bool:
         return self.method != "cosine"
+
+    @property
+    def drift(self) -> float:
+        """`RANK_DRIFT` for signed ranks, which are doubled, and 0 where nothing is ranked."""
+        return 2 * RANK_DRIFT if self.method == "spearman" else 0.0
 
     @property
     def team(self) -> Team:

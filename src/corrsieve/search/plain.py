@@ -13,7 +13,6 @@ import numpy as np
 
 from corrsieve.kernels.formulas import (
     PARTNER_BITS,
-    RANK_DRIFT,
     STEPS,
     chord_of,
     radius_of,
@@ -22,7 +21,7 @@ from corrsieve.kernels.formulas import (
 from corrsieve.runtime.threads import Team, spans
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Collector
-from corrsieve.search.job import Job
+from corrsieve.search.job import Job, count_pairs
 from corrsieve.search.ranks import rank_rows
 from corrsieve.search.standardise import Moments, read_block, read_columns
 
@@ -146,7 +145,7 @@ def _on_shared_rows(
     sine = np.where(spread >= _WELL_CONDITIONED * (squares + 1e-100), 0, rounding)
     if job.method == "spearman":
         lost = columns.moments.present[:, None] - shared
-        drift = 2 * RANK_DRIFT * columns.moments.inverse_length[:, None]
+        drift = job.drift * columns.moments.inverse_length[:, None]
         sine += drift * np.maximum(lost, 0) * np.sqrt(shared / spread)
     chord[:, gappy] = chord_of(np.minimum(sine, 1))
     return [offset, inverse, chord]
@@ -235,9 +234,8 @@ class PlainScreen:
             advance(1 / len(tiles))
             return offered
 
-        pairs = len(left) * (len(left) - 1) // 2 if right is None else len(left) * len(right)
         offered = sum(outer.map(visit, tiles))
-        return Counter(visited=pairs, survived=offered, exact=offered)
+        return Counter(visited=count_pairs(left, right), survived=offered, exact=offered)
 
     def _tile(self, first: Columns, second: Columns, team: Team) -> Tile:
         return correlate(first, second, self._job, team)

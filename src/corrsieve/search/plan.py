@@ -11,6 +11,7 @@ from corrsieve.kernels.sketches import LANES
 from corrsieve.search.bridges import Bridges, principal_bridges, principal_directions
 from corrsieve.search.collectors import Collector
 from corrsieve.search.draft import Draft
+from corrsieve.search.job import count_pairs
 from corrsieve.search.parts import sample_of
 from corrsieve.search.tiling import Task, Tiling, pair_cost
 
@@ -103,5 +104,5 @@ class Planner:
             slice(0, sizes[-1]), np.arange(strips[0]), np.ones((strips[0], strips[-1]), bool)
         )
         state = tiling.run(lineups[0], lineups[-1], task, collector.bars, collector.sign, 0, None)
-        pairs = sizes[0] * sizes[-1] / (3 - len(sizes))
+        pairs = max(1, count_pairs(*self._samples))
         return (state[HITS] * _HIT_COST + state[SURVIVORS] * (15 + self._n_rows / 25)) / pairs

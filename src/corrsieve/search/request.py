@@ -15,7 +15,7 @@ from corrsieve.runtime.threads import thread_count
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Collector
 from corrsieve.search.executor import Outcome, execute
-from corrsieve.search.job import SIGNS, Job, Method, Sign, default_min_overlap
+from corrsieve.search.job import SIGNS, Job, Method, Sign, count_pairs, default_min_overlap
 from corrsieve.search.pairs import Pairs
 from corrsieve.search.parts import Part
 from corrsieve.tables import Table, as_table
@@ -108,8 +108,7 @@ class Request:
     @property
     def most_pairs(self) -> int:
         """The number of pairs among the columns that are not known to be unusable."""
-        usable = self._usable()
-        return usable[0] * usable[1] if len(usable) == 2 else usable[0] * (usable[0] - 1) // 2
+        return count_pairs(*map(range, self._usable()))
 
     def open_bars(self) -> np.ndarray:
         return np.full(sum(self.widths), OPEN)

@@ -8,7 +8,7 @@ import numpy as np
 
 from corrsieve.errors import TooLargeError
 from corrsieve.runtime.memory import format_size
-from corrsieve.search.job import Job, Screen
+from corrsieve.search.job import Job, Screen, count_pairs
 from corrsieve.search.parts import Part
 from corrsieve.search.plain import TILE, PlainScreen
 
@@ -46,7 +46,7 @@ class Route:
 
 def choose_route(sides: Sequence[Part], job: Job) -> Route:
     n_rows, width = job.n_rows, sum(map(len, sides))
-    pairs = len(sides[0]) * len(sides[-1]) / (3 - len(sides))
+    pairs = count_pairs(*sides)
     if pairs * (n_rows + 200) <= _SMALL_WORK and n_rows * width <= _SMALL_VALUES:
         return Route("plain", width)
     room = _COLUMN_SHARE * job.memory

@@ -20,7 +20,7 @@ from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Collector, PerColumn
 from corrsieve.search.draft import Draft
 from corrsieve.search.gaps import allow_for_gaps, usual_gaps
-from corrsieve.search.job import Job, Screen
+from corrsieve.search.job import Job, Screen, count_pairs
 from corrsieve.search.parts import sample_of
 from corrsieve.search.plain import Columns, PlainScreen, Tile
 from corrsieve.search.plan import Planner
@@ -105,7 +105,7 @@ class _Sweep:
         self.nearest = np.arange(len(self.left))
         if not self.within:
             self.nearest = np.searchsorted(self.right.middle[:-1], self.left.middle)
-        self.pairs = len(left) * (len(left) - 1) / 2 if right is None else len(left) * len(right)
+        self.pairs = count_pairs(left, right)
         count = len(self.left)
         self.strip_pairs = count * (count + 1) // 2 if self.within else count * len(self.right)
 

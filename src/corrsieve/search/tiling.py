@@ -13,6 +13,7 @@ from corrsieve.kernels.tiles import COLUMNS, ROWS, TARGET
 from corrsieve.search.bridges import Bridges, Sketch
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.draft import Draft
+from corrsieve.search.scratch import new_output
 
 _PANEL_BYTES = 400_000
 _WIDEST_PANEL = 12 * STRIP
@@ -77,8 +78,7 @@ class Tiling:
         kernel.pack_panel(
             planes.view(np.uint32), self.sketch.notes, right.slots[task.panel], (words, notes)
         )
-        room = batch + ROWS * len(ids)
-        out = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room), np.empty(room)
+        out = new_output(batch + ROWS * len(ids))
         state, scratch = np.zeros(4, np.int64), kernel.new_scratch()
         place = task.strips, task.visits, task.panel.start if left is right else _NO_DIAGONAL
         rule = bars, sign, 1 + 8 * self.bridges.square_error, offer is None

@@ -1,0 +1,67 @@
+"""Searches on sparse tables."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import corrsieve as cs
+from benchmarks import datasets
+from benchmarks.agreement import FLOAT32_ERROR, route, same_but_for_the_edge, same_strengths
+from benchmarks.harness import Race
+from benchmarks.peers import blocked_top
+
+# sparse_dot_topn needs a limit for each column. No column of newsgroups has more pairs above 0.8.
+_MOST_PARTNERS = 4000
+
+
+def top_n_cosines(table: Any, top_n: int, threshold: float | None) -> Any:
+    from sklearn.preprocessing import normalize
+    from sparse_dot_topn import sp_matmul_topn
+
+    columns = normalize(sparse.csr_matrix(table.T, dtype=np.float32))
+    return sp_matmul_topn(columns, columns.T.tocsr(), top_n, threshold, n_threads=datasets.THREADS)
+
+
+def same_above(ours: cs.Pairs, theirs: Any) -> str:
+    assert np.diff(theirs.indptr).max() < _MOST_PARTNERS
+    return same_but_for_the_edge(ours, np.sort(sparse.triu(theirs, 1).data)[::-1])
+
+
+def same_neighbours(ours: cs.Pairs, theirs: Any) -> str:
+    sums = np.bincount(ours.left, ours.r, theirs.shape[0])
+    np.testing.assert_allclose(sums + 1, np.ravel(theirs.sum(axis=1)), atol=10 * FLOAT32_ERROR)
+    return route(ours)
+
+
+def cases() -> Iterator[Race]:
+    news, pbmc = cache(datasets.newsgroups), cache(datasets.pbmc)
+    yield Race(
+        "Cosine above 0.8, newsgroups",
+        "sparse_dot_topn",
+        lambda: cs.pairs_above(news(), 0.8, method="cosine"),
+        lambda: top_n_cosines(news(), _MOST_PARTNERS, 0.8),
+        same_above,
+        5,
+        prepare=news,
+    )
+    yield Race(
+        "10 cosine neighbours, newsgroups",
+        "sparse_dot_topn",
+        lambda: cs.neighbors(news(), 10, method="cosine"),
+        lambda: top_n_cosines(news(), 11, None),
+        same_neighbours,
+        2,
+        prepare=news,
+    )
+    yield Race(
+        "Top 100, pbmc",
+        "densify, `blocked_top`",
+        lambda: cs.top_pairs(pbmc(), 100),
+        lambda: blocked_top(pbmc().astype(np.float32).toarray(), 100),
+        same_strengths,
+        10,
+        prepare=pbmc,
+    )
