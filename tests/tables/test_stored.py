@@ -99,6 +99,13 @@ def test_a_memmap_that_differs_from_its_file_is_used_as_it_is(tmp_path):
     assert_array_equal(as_table(outdated).values, VALUES)
 
 
+def test_a_damaged_chunk_is_an_error(tmp_path):
+    table = read_table(zarr_folder(tmp_path))
+    (tmp_path / "t.zarr/c/0/0").write_bytes(b"damaged")
+    with pytest.raises(InputError, match=r"t\.zarr: cannot be read"):
+        table.load()
+
+
 def test_a_file_that_shrinks_is_an_error(tmp_path):
     table = read_table(npy(tmp_path))
     npy(tmp_path, VALUES[:10])

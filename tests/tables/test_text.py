@@ -90,6 +90,7 @@ def test_real_files_equal_pandas(shared, name):
         "a,b\n1.5,2\n2.5,1\n0.5,7\nSee the notes,\n",
         ",a,b\n0,1.5,2\n1,2.5,1\n2,0.5,7\n",
         "a b\n1 1.5 2\n2 2.5 1\n3 0.5 7\n",
+        "a b \nr 1.5 2 \ns 2.5 1 \nt 0.5 7 \n",
     ],
     ids=lambda text: repr(text[-40:]),
 )
@@ -221,6 +222,8 @@ def test_variables_in_rows(read):
     assert (table.row_labels, table.skipped) == (["s1", "s2", "s3"], {1: "not numeric"})
     with pytest.raises(InputError, match="line 5, column 'c': 'oops'"):
         read(text, transpose=True)
+    totalled = "gene,s1,s2,s3,Total\n a ,1.5,2.5,0.5,4.5\nb,2,1,7,10\n"
+    assert_holds(read(totalled, transpose=True), COLUMNS)
     assert read("gene_id,s,t\n101,1.5,2\n57,2,4\n", transpose=True).names == ["101", "57"]
 
 

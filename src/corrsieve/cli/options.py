@@ -113,7 +113,7 @@ class Reading:
         given: dict[str, Any] = vars(self) | {"row_labels": labels}
         source = Source(file, ReadOptions(**given))
         for note in source.whole.notes:
-            notice(f"{'standard input' if source.is_stdin else file}: {note}")
+            notice(f"{source.name}: {note}")
         source.options.columns = listed(self.columns, source)
         source.options.exclude = listed(self.exclude, source)
         return source

@@ -1,7 +1,7 @@
 """`corrsieve pairs`."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated, Any
 
 from corrsieve.cli.options import (
@@ -63,14 +63,14 @@ def pairs(
     with cluster.client() as client:
         keywords = searching.keywords() | resources.keywords()
         keywords |= {"against": partners, "client": client}
-        found: Iterable[Pairs]
         if above is not None:
-            found = _above(data, above, keywords, may_stream=not output.is_table)
+            # Closing stops a search whose output has failed or is no longer read.
+            with closing(_above(data, above, keywords, not output.is_table)) as batches:
+                show_pairs(batches, output)
         elif per_column is not None:
-            found = [search.neighbors(data, per_column, **keywords)]
+            show_pairs([search.neighbors(data, per_column, **keywords)], output)
         else:
-            found = [search.top_pairs(data, top or _DEFAULT_TOP, **keywords)]
-        show_pairs(found, output)
+            show_pairs([search.top_pairs(data, top or _DEFAULT_TOP, **keywords)], output)
 
 
 def _tables(
@@ -91,7 +91,7 @@ def _tables(
 
 def _above(
     data: "Table", threshold: float, keywords: dict[str, Any], may_stream: bool
-) -> "Iterator[Pairs]":
+) -> "Generator[Pairs]":
     from corrsieve import search
 
     try:
@@ -100,19 +100,24 @@ def _above(
     except TooLargeError:
         if not may_stream:
             raise
-    batches = search.iter_pairs_above(data, threshold, **keywords)
-    yield next(batches)
     notice("the result is too large to sort in memory, so pairs are written as they are found")
-    yield from batches
+    yield from search.iter_pairs_above(data, threshold, **keywords)
 
 
 def show_pairs(found: "Iterable[Pairs]", output: Output) -> None:
-    """Deliver one or more batches of pairs, after a notice of the columns that were skipped."""
-    batches = iter(found)
-    first = next(batches)
-    notice_skipped((first.skipped, first.left_names), (first.skipped_against, first.right_names))
-    columns = (_columns(batch, output.is_table) for batch in chain([first], batches))
-    if not output.write(columns, "pair"):
+    """Deliver one or more batches of pairs, with a notice of the columns that were skipped."""
+
+    def columns() -> Iterator[dict[str, Any]]:
+        batches = iter(found)
+        last = next(batches)
+        for batch in batches:
+            yield _columns(last, output.is_table)
+            last = batch
+        # Only the last batch knows every column that was skipped.
+        notice_skipped((last.skipped, last.left_names), (last.skipped_against, last.right_names))
+        yield _columns(last, output.is_table)
+
+    if not output.write(columns(), "pair"):
         notice("found no such pair")
 
 

@@ -89,3 +89,23 @@ def import_extra(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError:
         raise InputError(f"this needs an extra: pip install 'corrsieve[{extra}]'") from None
+
+
+@contextmanager
+def explaining(name: object) -> Iterator[None]:
+    """Turn whatever a library raises about a file into one line that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        reason = error.strerror or "it holds no data"
+        raise InputError(f"{error.filename or name}: {reason}: check the path") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Each format's library has errors of its own for a damaged file.
+        reason = (str(error).splitlines() or [type(error).__name__])[0][:200]
+        raise InputError(
+            f"{name}: cannot be read ({reason}): if it is empty, cut short or of another "
+            f"format than its extension says, save or copy it again"
+        ) from error

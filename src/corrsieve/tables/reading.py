@@ -3,8 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +17,7 @@ from corrsieve.tables.columnar import read_columnar
 from corrsieve.tables.matrices import read_matrix
 from corrsieve.tables.opening import (
     COMPRESSIONS,
+    explaining,
     kind_of,
     through_compression,
     to_utf8,
@@ -108,6 +108,7 @@ class Source:
     def __init__(self, path: PathLike, options: ReadOptions | None = None) -> None:
         self.is_stdin = os.fspath(path) == "-"
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's version can raise)
+        self.name = "standard input" if self.is_stdin else str(self.path)
         self.options = options or ReadOptions()
         self.kind = kind_of(self.path)
 
@@ -119,7 +120,7 @@ class Source:
     def table(self, also: Sequence[Hashable] = ()) -> Table:
         """The columns that the options select, and those that `also` names."""
         whole, options = self.whole, self.options
-        with self.explaining():
+        with explaining(self.name):
             wanted = whole.find(options.columns) if options.columns else np.arange(whole.width)
             if options.exclude:
                 wanted = np.setdiff1d(wanted, whole.find(options.exclude))
@@ -134,7 +135,7 @@ class Source:
     def whole(self) -> Table:
         """Every column, transposed and named as the options say."""
         options = self.options
-        with self.explaining():
+        with explaining(self.name):
             table = self.parsed.table if self.is_text else self._read_binary()
             if options.missing:
                 table = _with_gaps(table, options.missing_numbers)
@@ -171,28 +172,6 @@ class Source:
         else:
             table = read_matrix(file, self.kind, self.options.sheet)
         return table.transpose() if self.options.transpose else table
-
-    @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turn whatever a library raises about the file into one line that names it."""
-        name = "standard input" if self.is_stdin else str(self.path)
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-            reason = error.strerror or "it holds no data"
-            raise InputError(f"{error.filename or name}: {reason}: check the path") from None
-        except MemoryError:
-            raise
-        except (
-            Exception
-        ) as error:  # Each format's library has errors of its own for a damaged file.
-            reason = (str(error).splitlines() or [type(error).__name__])[0][:200]
-            raise InputError(
-                f"{name}: cannot be read ({reason}): if it is empty, cut short or of another "
-                f"format than its extension says, save or copy it again"
-            ) from error
 
 
 def _with_gaps(table: Table, missing: list[float]) -> Table:

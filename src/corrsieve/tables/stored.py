@@ -11,6 +11,7 @@ from corrsieve.errors import InputError
 from corrsieve.runtime.threads import spans
 from corrsieve.tables.blocks import join, plain_dtype
 from corrsieve.tables.frames import arrow_blocks
+from corrsieve.tables.opening import explaining
 from corrsieve.tables.table import StoredMatrix
 from corrsieve.tables.views import Transposed
 
@@ -45,7 +46,7 @@ class RawMatrix:
         start = self.offset + down.start * self.row_bytes + across.start * size
         block = np.empty((len(down), len(across)), self.stored_dtype)
         unwanted = self.row_bytes - len(across) * size
-        with self.path.open("rb", buffering=0) as file:
+        with explaining(self.path), self.path.open("rb", buffering=0) as file:
             if unwanted == 0 or block.size == 0:
                 self._fill(block, file, start)
             elif unwanted > _WORTH_A_SEEK:
@@ -67,7 +68,7 @@ class RawMatrix:
         while len(rest):
             count = file.readinto(rest)
             if not count:
-                raise InputError(f"{self.path} was cut short while it was being read")
+                raise InputError("it was cut short while it was being read")
             rest = rest[count:]
 
 
@@ -113,7 +114,8 @@ class ZarrMatrix:
         return plain_dtype(self.array.dtype)
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
-        return self.array[rows, columns].astype(self.dtype, copy=False)
+        with explaining(self.array.store_path):
+            return self.array[rows, columns].astype(self.dtype, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +134,8 @@ class ParquetMatrix:
     def _metadata(self) -> Any:
         from pyarrow import parquet
 
-        return parquet.read_metadata(self.path)
+        with explaining(self.path):
+            return parquet.read_metadata(self.path)
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         from pyarrow import parquet
@@ -148,7 +151,7 @@ class ParquetMatrix:
         # Each open column holds a page and a dictionary, which grow with the size of a row group.
         step = max(_PARQUET_COLUMNS_AT_ONCE, _WINDOW_BYTES // max(sizes))
         options = {"metadata": metadata, "buffer_size": _WINDOW_BYTES // 4, "pre_buffer": False}
-        with parquet.ParquetFile(self.path, **options) as file:
+        with explaining(self.path), parquet.ParquetFile(self.path, **options) as file:
             for span in spans(len(leaves), step):
                 row = int(ends[groups[0]]) - sizes[groups[0]] - down.start
                 wanted = leaves[span].tolist()

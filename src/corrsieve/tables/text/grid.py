@@ -86,7 +86,8 @@ def _unrolled(
     after = labels_among(range(-1, -1 - _MOST_LABEL_COLUMNS, -1))
     lines = io.BytesIO(text)
     lines.seek(offset)
-    edges, middles = [], []
+    edges: list[bytes] = []
+    middles: list[bytes] = []
     for line in lines:
         if line.count(mark) != width - 1:
             if line.isspace():

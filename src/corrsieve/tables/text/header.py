@@ -37,15 +37,16 @@ class HeaderSearch:
             names[0] = names[0][2:]
         while len(names) > self._width and not names[-1]:
             names.pop()
-        if names and len(names) == self._width - 1 and self._rows_open_with_a_label():
+        if names and len(names) == self._width - 1 and self._lacks_the_first(names):
             names.insert(0, "")  # As R writes it.
         return names + [""] * (self._width - len(names))
 
-    def _rows_open_with_a_label(self) -> bool:
+    def _lacks_the_first(self, names: list[str]) -> bool:
+        """Whether a header that is one name short leaves out the labels' name, not the last."""
         labels = [cells[0] for cells in self._body]
         fractions = any(isinstance(either_number(label), float) for label in labels)
-        ends_filled = any(cells[-1].strip() for cells in self._body)
-        return ends_filled and not fractions and len(set(labels)) == len(labels)
+        ends_alike = not names[-1] or any(cells[-1].strip() for cells in self._body)
+        return ends_alike and not fractions and len(set(labels)) == len(labels)
 
     def find(self) -> tuple[Record | None, int]:
         """The header, if there is one, and the last line before the data."""

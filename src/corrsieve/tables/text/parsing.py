@@ -161,7 +161,7 @@ class TextTable:
         if position in self.grid.others and position not in self._text_cache:
             column = self.grid.others[position]
             column = column if str(column.type) == "string" else column.cast("string").fill_null("")
-            self._text_cache[position] = column.to_pylist()
+            self._text_cache[position] = [*map(str.strip, column.to_pylist())]
         return self._text_cache.get(position)
 
     def _without_margins(self, table: Table) -> Table:
@@ -226,6 +226,10 @@ class TextTable:
         """Rows are the variables here, so it is rows that may be text or have a bad cell."""
         if others := [table.name_of(p) for p in table.skipped if p != self._label_column]:
             self._notes.append(f"ignored the text under {', '.join(map(repr, others[:5]))}")
+        last = table.positions[-1:].tolist()
+        if last and self.options.footer is None and SUMMARY.fullmatch(str(table.name_of(last[0]))):
+            self._notes.append(f"ignored {table.name_of(last[0])!r} (--footer 0 reads it as data)")
+            table = table.without(last)
         by_row: dict[int, list[_BadCell]] = {}
         for cell in self._bad:
             by_row.setdefault(cell.row, []).append(cell)
