@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from corrsieve.learn import RedundancyKNeighborsRegressor as RedundancyKNeighborsRegressor
     from corrsieve.learn import RedundancyRidge as RedundancyRidge
     from corrsieve.learn import RedundancyScaler as RedundancyScaler
+    from corrsieve.scores import Redundancy as Redundancy
+    from corrsieve.scores import effective_columns as effective_columns
+    from corrsieve.scores import redundancy as redundancy
     from corrsieve.search import Pairs as Pairs
     from corrsieve.search import iter_pairs_above as iter_pairs_above
     from corrsieve.search import neighbors as neighbors
@@ -34,6 +37,9 @@ _HOMES = {
     "RedundancyKNeighborsRegressor": "learn",
     "RedundancyRidge": "learn",
     "RedundancyScaler": "learn",
+    "Redundancy": "scores",
+    "effective_columns": "scores",
+    "redundancy": "scores",
     "Pairs": "search",
     "iter_pairs_above": "search",
     "neighbors": "search",

@@ -1,0 +1,105 @@
+"""Sums of squared products between sparse columns.
+
+Both kernels take a matrix by columns and by rows, whose first `n_long` columns are the long ones,
+and two shares for each column. A call does every `step`-th piece of the work from `start`, and
+returns what that adds to Σ_j share_j · <a_i, a_j>² for each column and share.
+"""
+
+import numpy as np
+
+from corrsieve.kernels.compiling import compiled
+
+Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]
+_ONE = np.uint64(1)
+
+
+@compiled(reorder=True)
+def sum_by_columns(
+    columns: Sparse, rows: Sparse, n_long: int, shares: np.ndarray, start: int, step: int
+) -> np.ndarray:
+    """The pairs of each long column with itself and with every later column."""
+    starts, row_of, values = columns
+    row_starts, column_of, row_values = rows
+    width = len(shares)
+    sums, products = np.zeros((width, 2)), np.zeros(width)
+    cursors = row_starts[:-1].copy()
+    for column in range(start, n_long, step):
+        visited = np.uint64(0)
+        for entry in range(starts[column], starts[column + 1]):
+            row, value = row_of[entry], values[entry]
+            while column_of[cursors[row]] < column:
+                cursors[row] += _ONE
+            visited += row_starts[row + _ONE] - cursors[row]
+            for other in range(cursors[row], row_starts[row + _ONE]):
+                products[column_of[other]] += value * row_values[other]
+        own, own_distinct = shares[column]
+        total, distinct = own * products[column] ** 2, own_distinct * products[column] ** 2
+        products[column] = 0
+        if 3 * visited > width - column:
+            for partner in range(np.uint64(column + 1), np.uint64(width)):
+                square = products[partner] ** 2
+                products[partner] = 0
+                total += square * shares[partner, 0]
+                distinct += square * shares[partner, 1]
+                sums[partner, 0] += square * own
+                sums[partner, 1] += square * own_distinct
+        else:
+            for entry in range(starts[column], starts[column + 1]):
+                row = row_of[entry]
+                for other in range(cursors[row], row_starts[row + _ONE]):
+                    partner = column_of[other]
+                    square = products[partner] ** 2
+                    products[partner] = 0
+                    total += square * shares[partner, 0]
+                    distinct += square * shares[partner, 1]
+                    sums[partner, 0] += square * own
+                    sums[partner, 1] += square * own_distinct
+        sums[column, 0] += total
+        sums[column, 1] += distinct
+    return sums
+
+
+@compiled(reorder=True)
+def sum_by_rows(
+    columns: Sparse, rows: Sparse, n_long: int, shares: np.ndarray, start: int, step: int
+) -> np.ndarray:
+    """The pairs among short columns, through one row of their Gram matrix at a time."""
+    starts, row_of, values = columns
+    row_starts, column_of, row_values = rows
+    height = len(row_starts) - 1
+    sums, gram = np.zeros((len(shares), 2)), np.zeros((height, 2))
+    cursors = starts[:-1].copy()
+    for row in range(start, height, step):
+        first, last = row_starts[row], row_starts[row + 1]
+        while first < last and column_of[first] < n_long:
+            first += _ONE
+        visited = np.uint64(0)
+        for entry in range(first, last):
+            column = column_of[entry]
+            while row_of[cursors[column]] < row:
+                cursors[column] += _ONE
+            own = row_values[entry] * shares[column, 0]
+            distinct = row_values[entry] * shares[column, 1]
+            visited += starts[column + _ONE] - cursors[column]
+            for other in range(cursors[column], starts[column + _ONE]):
+                gram[row_of[other], 0] += own * values[other]
+                gram[row_of[other], 1] += distinct * values[other]
+        # What lies past the diagonal stands for its mirror image too.
+        gram[row, 0] /= 2
+        gram[row, 1] /= 2
+        for entry in range(first, last):
+            column = column_of[entry]
+            own = distinct = 0.0
+            for other in range(cursors[column], starts[column + _ONE]):
+                own += gram[row_of[other], 0] * values[other]
+                distinct += gram[row_of[other], 1] * values[other]
+            sums[column, 0] += 2 * row_values[entry] * own
+            sums[column, 1] += 2 * row_values[entry] * distinct
+        if 4 * visited > height - row:
+            gram[row:] = 0
+        else:
+            for entry in range(first, last):
+                column = column_of[entry]
+                for other in range(cursors[column], starts[column + _ONE]):
+                    gram[row_of[other], 0] = gram[row_of[other], 1] = 0
+    return sums

@@ -1,0 +1,155 @@
+"""Sums of r² tile by tile: for columns with gaps, and where no Gram matrix fits in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from corrsieve.runtime.threads import spans
+from corrsieve.scores.weighted import weighted_tile
+from corrsieve.scores.work import Measure, Work
+from corrsieve.search.collectors import THRESHOLD_TOLERANCE
+from corrsieve.search.parts import Part
+from corrsieve.search.plain import TILE, Columns, PlainScreen, Tile, correlate
+from corrsieve.search.standardise import Moments
+
+COPY_SQUARE = (1 - THRESHOLD_TOLERANCE) ** 2
+_NO_COLUMN = np.iinfo(np.intp).max
+# Below this many rows of pairs, NumPy has checked them before Numba could be imported.
+_FEW_CHECKS = 2e6
+_TILE_ARRAYS = 20
+
+
+@dataclass
+class Totals:
+    """For each column, over the other columns that it has an r with.
+
+    `squares` and `copies` count each of those by its share. `first` is the earliest exact copy.
+    """
+
+    squares: np.ndarray
+    copies: np.ndarray
+    floor: np.ndarray
+    first: np.ndarray
+
+    @classmethod
+    def none(cls, count: int) -> Self:
+        return cls(np.zeros(count), np.zeros(count), np.zeros(count), np.full(count, _NO_COLUMN))
+
+    def add(self, columns: Any, other: Self) -> None:
+        self.squares[columns] += other.squares
+        self.copies[columns] += other.copies
+        self.floor[columns] += other.floor
+        self.first[columns] = np.minimum(self.first[columns], other.first)
+
+
+def sum_pairs(
+    work: Work, groups: list[tuple[np.ndarray, np.ndarray | None]], shares: np.ndarray
+) -> Totals:
+    """Total the pairs of each group: two sets of columns, or one set and None."""
+    totals = Totals.none(len(work.part))
+    groups = [group for group in groups if len(group[0]) and (group[1] is None or len(group[1]))]
+    if not groups:
+        return totals
+    width, cuts = _block_width(work), []
+    for left, right in groups:
+        own = [left[span] for span in spans(len(left), width)]
+        if right is None:
+            cuts += [(first,) for first in own]
+            cuts += [(first, later) for at, first in enumerate(own) for later in own[at + 1 :]]
+        else:
+            cuts += [(first, right[span]) for span in spans(len(right), width) for first in own]
+    # A lone task spreads its rows over the threads.
+    measure = work.measure if len(cuts) == 1 else work.measure.alone()
+    tasks = (
+        partial(_sum_tile, [*map(work.part.pick, cut)], [shares[ids] for ids in cut], measure)
+        for cut in cuts
+    )
+    for cut, sides in zip(cuts, work.run(tasks, len(cuts), 64 * width), strict=True):
+        for ids, side in zip(cut, sides, strict=False):
+            totals.add(ids, side)
+    return totals
+
+
+def judge_columns(work: Work, columns: np.ndarray) -> np.ndarray:
+    """The verdict on each of `columns`."""
+    width = _block_width(work)
+    measure = work.measure if len(columns) <= width else work.measure.alone()
+    tasks = (partial(_judge, part, measure) for part in work.blocks(columns, width))
+    return np.concatenate([*work.run(tasks, -(-len(columns) // width))])
+
+
+def verdicts_of(moments: Moments, measure: Measure) -> np.ndarray:
+    """Only constant and empty columns have no score."""
+    job = replace(measure.job, min_overlap=0, min_nonzero=0)
+    return job.judge(moments.present, moments.nonzero, moments.squares > 0)
+
+
+def _block_width(work: Work) -> int:
+    job, threads = work.job, work.job.team.size
+    whole = job.method == "spearman" or work.measure.roots is not None or not work.part.is_stored
+    by_rows = work.fitting(threads * 48 * (job.n_rows if whole else min(job.n_rows, 4096)))
+    by_pairs = int((job.memory / 4 / threads / (8 * _TILE_ARRAYS)) ** 0.5)
+    return max(1, min(TILE, by_rows, by_pairs))
+
+
+def _judge(part: Part, measure: Measure) -> np.ndarray:
+    job = measure.job
+    columns = Columns(part.prepared(job, streamed=True), slice(0, len(part)), 0, job, job.team)
+    return verdicts_of(columns.moments, measure)
+
+
+def _sum_tile(parts: list[Part], shares: list[np.ndarray], measure: Measure) -> list[Totals]:
+    r, _, n = _Pairs(parts, measure).tile()
+    if len(parts) == 1:
+        np.fill_diagonal(r, np.nan)
+    defined = ~np.isnan(r)
+    squares = np.where(defined, r * r, 0)
+    copies, floor = squares >= COPY_SQUARE, defined / measure.freedom(n)
+    squares = measure.excess(squares, defined, n)
+
+    def side(turn: Callable[[Any], Any], partners: int) -> Totals:
+        totals = Totals.none(len(turn(r)))
+        totals.squares, totals.floor = turn(squares) @ shares[partners], turn(floor).sum(axis=1)
+        if copies.any():
+            totals.copies = turn(copies) @ shares[partners]
+            found = turn(copies).any(axis=1)
+            totals.first[found] = parts[partners].ids[turn(copies).argmax(axis=1)[found]]
+        return totals
+
+    return [side(np.asarray, -1), side(np.transpose, 0)][: len(parts)]
+
+
+class _Pairs:
+    """The exact r of all pairs within one block of columns, or between two."""
+
+    def __init__(self, parts: list[Part], measure: Measure) -> None:
+        self._measure, self._job = measure, measure.job
+        self._matrices = [part.prepared(measure.job, streamed=True) for part in parts]
+
+    def tile(self) -> Tile:
+        job, matrices = self._job, self._matrices
+        if self._measure.roots is not None:
+            return weighted_tile(matrices, self._measure.roots, job)
+        runs = [Columns(each, slice(0, each.shape[1]), 0, job, job.team) for each in matrices]
+        tile = correlate(runs[0], runs[-1], job, job.team)
+        if np.ndim(tile.radius):
+            doubtful = (tile.radius > 0) & ~np.isnan(tile.r)
+            left, right = np.nonzero(np.triu(doubtful, 1) if len(runs) == 1 else doubtful)
+            if len(left):
+                tile.r[left, right] = self._check(left, right)
+                if len(runs) == 1:
+                    tile.r[right, left] = tile.r[left, right]
+        return tile
+
+    def _check(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        job, matrices = self._job, self._matrices
+        right = right + matrices[0].shape[1] * (len(matrices) - 1)
+        if len(left) * job.n_rows <= _FEW_CHECKS or any(hasattr(m, "read") for m in matrices):
+            return PlainScreen(matrices, job).check(left, right)[0]
+        from corrsieve.search.draft import Draft
+
+        dense = [each.toarray() if hasattr(each, "toarray") else each for each in matrices]
+        return Draft(dense, job).check(left, right)[0]

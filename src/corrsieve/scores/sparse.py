@@ -1,0 +1,145 @@
+"""Complete sparse columns, which are centred by algebra.
+
+A unit column is z = a - c·u, with a sparse and u the unit vector along which means lie. So
+Σ_j r_ij² is Σ_j <a_i, a_j>², which compiled code sums, and two terms in c that are cheap.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from corrsieve.runtime.threads import spans
+from corrsieve.scores.copies import find_copies, probes
+from corrsieve.scores.pairwise import verdicts_of
+from corrsieve.scores.weighted import to_units
+from corrsieve.scores.work import Work
+from corrsieve.search.job import Verdict
+from corrsieve.search.standardise import read_columns
+
+# Costs in ns. Dense work this small is over before Numba could be imported.
+_SMALL_COST = 3e7
+_DENSE_VALUE_COST, _DENSE_PRODUCT_COST = 6, 0.02
+_TASK_COST = 5e7
+_BYTES_PER_ENTRY, _BYTES_PER_COLUMN = 48, 150
+_BLOCK_VALUES = 1 << 18
+
+
+def suits_sparse(work: Work) -> bool:
+    """Whether sparse products fit in memory, and cost less than dense blocks do."""
+    matrix = work.part.matrix
+    cells = float(matrix.shape[0]) * matrix.shape[1]
+    dense = cells * (_DENSE_VALUE_COST + _DENSE_PRODUCT_COST * min(matrix.shape))
+    if dense < _SMALL_COST:
+        return False
+    sparse = np.minimum(*_costs(matrix)).sum()
+    needed = _BYTES_PER_ENTRY * matrix.nnz + _BYTES_PER_COLUMN * matrix.shape[1]
+    if dense > 20 * sparse:
+        work.fitting(needed / 2, share=1)
+    return bool(sparse < dense and needed <= work.job.memory)
+
+
+def _by_column(operation: np.ufunc, matrix: Any, entries: np.ndarray) -> np.ndarray:
+    result, filled = np.zeros(matrix.shape[1]), np.diff(matrix.indptr) > 0
+    result[filled] = operation.reduceat(entries, matrix.indptr[:-1][filled])
+    return result
+
+
+def _costs(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+    """What each column costs as part of the rows' Gram matrix, and with its partners looked up."""
+    lengths = np.bincount(matrix.indices, minlength=matrix.shape[0]).astype(np.float64)
+    counts = np.diff(matrix.indptr).astype(np.float64)
+    return counts * (counts + 20), _by_column(np.add, matrix, lengths[matrix.indices])
+
+
+class SparseSummer:
+    def __init__(self, work: Work) -> None:
+        self._work, roots, n_rows = work, work.measure.roots, work.job.n_rows
+        self._axis = (np.ones(n_rows) if roots is None else roots) / n_rows**0.5 * work.job.centre
+        matrix = work.part.prepared(work.job)
+        values, counts = matrix.data.astype(np.float64), np.diff(matrix.indptr)
+        peaks = _by_column(np.maximum, matrix, np.abs(values))
+        self.verdicts = np.where(counts > 0, 0, Verdict.CONSTANT).astype(np.int8)
+        # Centring by algebra is accurate while zeros make up much of a column.
+        filled = _by_column(np.add, matrix, self._axis[matrix.indices] ** 2)
+        crowded = (filled > 0.5) | (counts > n_rows / 2)
+        self.plain = np.isfinite(peaks) & (counts > 0) & ~crowded
+        if not np.isfinite(peaks).all():
+            gaps = _by_column(np.add, matrix, np.where(np.isfinite(values), 0.0, 1.0))
+            self.verdicts[(gaps == counts) & ~crowded] = Verdict.CONSTANT
+        values[np.repeat(~self.plain, counts)] = 0
+        values /= np.repeat(np.where(self.plain, peaks, 1), counts)
+        if roots is not None:
+            values *= roots[matrix.indices]
+        sparse = csc_array((values, matrix.indices, matrix.indptr), matrix.shape)
+        means = self._axis @ sparse
+        squares = _by_column(np.add, matrix, values * values) - means**2
+        inverse = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
+        values *= np.repeat(inverse, counts)
+        self._means = means * inverse
+        centred = self._centred(matrix, np.flatnonzero(crowded))
+        self._matrix = sparse + centred if centred.nnz or not values.all() else sparse
+
+    def _centred(self, matrix: Any, columns: np.ndarray) -> Any:
+        """The plain ones among `columns` as unit vectors, in a matrix of the full width."""
+        job, measure, entries = self._work.job, self._work.measure, [np.empty(0)]
+        counts = np.zeros(matrix.shape[1] + 1, np.int64)
+        for span in spans(len(columns), max(1, _BLOCK_VALUES // job.n_rows)):
+            block = columns[span]
+            units = read_columns(matrix[:, block], slice(None), slice(None))
+            moments = to_units(units, measure.roots, job.centre)
+            self.verdicts[block] = verdicts_of(moments, measure)
+            self.plain[block] = (moments.present == job.n_rows) & (self.verdicts[block] == 0)
+            entries.append(units[self.plain[block]].ravel())
+            counts[block + 1] = job.n_rows * self.plain[block]
+        rows = np.tile(np.arange(job.n_rows, dtype=np.int32), np.count_nonzero(counts))
+        starts = np.cumsum(counts)
+        starts = starts.astype(np.int32) if len(rows) < 2**31 else starts
+        return csc_array((np.concatenate(entries), rows, starts), matrix.shape)
+
+    def copies(self) -> tuple[np.ndarray, np.ndarray]:
+        vectors = probes(len(self._axis))
+        vectors -= np.outer(vectors @ self._axis, self._axis)
+        columns = np.flatnonzero(self.plain)
+        prints = np.array([(vector @ self._matrix)[columns] for vector in vectors], np.float32)
+        return find_copies(self._work, columns, prints, self._correlate)
+
+    def _correlate(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        products = self._matrix[:, left].multiply(self._matrix[:, right]).sum(axis=0)
+        return products - self._means[left] * self._means[right]
+
+    def sums(self, shares: np.ndarray) -> np.ndarray:
+        matrix, means = self._matrix, self._means
+        sums = self._squared_products(shares)
+        for row, share in zip(sums, shares, strict=True):
+            row -= 2 * means * ((matrix @ (share * means)) @ matrix)
+            row += means**2 * (share * means**2).sum()
+        return sums
+
+    def _squared_products(self, shares: np.ndarray) -> np.ndarray:
+        """Long columns look up their partners. Short ones meet in the Gram matrix of the rows."""
+        from corrsieve.kernels.scores import sum_by_columns, sum_by_rows
+
+        by_rows, by_columns = _costs(self._matrix)
+        long, short = np.flatnonzero(by_columns < by_rows), np.flatnonzero(by_columns >= by_rows)
+        order = np.concatenate([long, short[by_rows[short] > 0]])
+        ordered = self._matrix[:, order]
+        both = np.ascontiguousarray(shares[[0, -1]][:, order].T)
+        operands = _arrays(ordered), _arrays(ordered.tocsr()), len(long), both
+        tasks = []
+        for kernel, cost, count in (
+            (sum_by_columns, by_columns[long].sum(), len(long)),
+            (sum_by_rows, by_rows[short].sum(), len(self._axis)),
+        ):
+            step = int(np.clip(cost / max(_TASK_COST, 50 * len(order)), 1, max(count, 1)))
+            tasks += [partial(kernel, *operands, start, step) for start in range(step)]
+        sums = np.zeros(shares.shape)
+        sums[:, order] = sum(self._work.run(tasks, len(tasks), both.nbytes + 1)).T[: len(shares)]
+        return sums
+
+
+def _arrays(matrix: Any) -> tuple[np.ndarray, ...]:
+    """The same types for any matrix, so that kernels compile once. Unsigned indices cannot wrap."""
+    indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    return matrix.indptr.astype(np.uint64), indices, matrix.data
