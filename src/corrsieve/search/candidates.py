@@ -8,6 +8,8 @@ import numpy as np
 
 from corrsieve.kernels.formulas import LAST_PARTNER, PARTNER_BITS, grade, strength_of
 
+# A pair in the result, and its share of the copies that sorting makes.
+BYTES_PER_PAIR = 100
 _DTYPES = (np.int32, np.int32, np.float64, np.float64, np.int32)
 
 

@@ -8,15 +8,14 @@ import numpy as np
 from corrsieve.errors import TooLargeError
 from corrsieve.kernels.formulas import OPEN, strength_of
 from corrsieve.runtime.memory import format_size
-from corrsieve.search.candidates import Candidates
+from corrsieve.search.candidates import BYTES_PER_PAIR, Candidates
 from corrsieve.search.collectors import THRESHOLD_TOLERANCE, Above, Top
-from corrsieve.search.executor import Outcome, execute
+from corrsieve.search.executor import execute
 from corrsieve.search.job import Job
 from corrsieve.search.parts import sample_of
 from corrsieve.search.request import Request
+from corrsieve.search.tasks import Outcome
 
-# A pair in the result, and its share of the copies that sorting makes.
-BYTES_PER_PAIR = 100
 _SAMPLE_COLUMNS = 2000
 _SAMPLE_PAIRS = 200_000
 

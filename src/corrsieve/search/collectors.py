@@ -6,7 +6,7 @@ cases. So the float64 check is put off, and most pairs that get it are in the re
 
 import threading
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -46,6 +46,12 @@ class Collector:
         self._batches: list[Candidates] = []
         self._held = self._fresh = 0
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"_lock": threading.Lock()}
 
     def offer(self, candidates: Candidates) -> None:
         """Take pairs that were not offered before."""
@@ -168,7 +174,9 @@ class Above(Collector):
         self.sink: Callable[[Candidates], None] | None = None
 
     def branch(self, bars: np.ndarray) -> Self:
-        return type(self)(self.sign, bars, self.threshold)
+        branch = type(self)(self.sign, bars, self.threshold)
+        branch.batch = self.batch
+        return branch
 
     def _is_due(self) -> bool:
         return self.sink is not None and self._fresh >= self.batch

@@ -1,84 +1,32 @@
-"""Cuts a search into tasks that fit in memory, and runs them here or on a Dask cluster."""
+"""Runs a search as tasks that fit in memory, here or on a Dask cluster."""
 
-from collections import Counter
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import product
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from corrsieve.kernels.formulas import PARTNER_BITS
-from corrsieve.runtime.threads import single_threaded_blas
-from corrsieve.search.candidates import Candidates
+from corrsieve.runtime.cluster import Cluster
+from corrsieve.search.candidates import BYTES_PER_PAIR, Candidates
 from corrsieve.search.collectors import Above, Collector
-from corrsieve.search.job import Job, Verdict, count_pairs
+from corrsieve.search.job import Job, count_pairs
 from corrsieve.search.parts import Part
-from corrsieve.search.routes import Route, choose_route
+from corrsieve.search.routes import choose_route
+from corrsieve.search.tasks import Outcome, Task, cut_tasks
 
+Advance = Callable[[float], None]
+Results = Iterator[tuple[Task, Candidates, Outcome]]
 
-@dataclass
-class Outcome:
-    """What a search learnt besides its pairs. `verdicts` are by id."""
-
-    verdicts: np.ndarray
-    tally: Counter[str] = field(default_factory=Counter)
-    kernels: set[str] = field(default_factory=set)
-    bridges: set[str] = field(default_factory=set)
-
-
-@dataclass(frozen=True)
-class Task:
-    """The pairs within one part, or between two."""
-
-    parts: tuple[Part, ...]
-    route: Route
-    job: Job
-
-    @property
-    def ids(self) -> np.ndarray:
-        return np.concatenate([part.ids for part in self.parts])
-
-    @property
-    def pairs(self) -> float:
-        return count_pairs(*self.parts) + 1
-
-    def branch(self, collector: Collector) -> Collector:
-        """A collector on this task's own numbering, whose bars let all ties through."""
-        return collector.branch(collector.bars[self.ids] >> PARTNER_BITS << PARTNER_BITS)
-
-    def run(
-        self, collector: Collector, advance: Callable[[float], None]
-    ) -> tuple[Candidates, Outcome]:
-        """Returns what `collector` kept, by id, and verdicts in the order of `ids`."""
-        with single_threaded_blas():
-            screen = self.route.open(self.parts, self.job)
-            collector.check = screen.check
-            usable = np.flatnonzero(screen.verdicts == Verdict.USABLE)
-            left, right = np.split(usable, [np.searchsorted(usable, len(self.parts[0]))])
-            tally: Counter[str] = Counter()
-            if len(self.parts) == 1 and len(left) > 1:
-                tally = screen.scan(left, None, collector, advance)
-            elif len(left) and len(right):
-                tally = screen.scan(left, right, collector, advance)
-            found = collector.finish()
-        del collector.check
-        tally["checked"] = collector.checked
-        outcome = Outcome(screen.verdicts, tally, {screen.kernel}, {screen.bridges})
-        return self.by_id(found), outcome
-
-    def by_id(self, found: Candidates) -> Candidates:
-        ids = self.ids.astype(np.int32)
-        if ids[-1] == len(ids) - 1:
-            return found
-        return replace(found, left=ids[found.left], right=ids[found.right])
+_TASKS_PER_SLOT = 8
+# In products of two values: about 20 ms and 20 s of one core.
+_SHORTEST_TASK, _LONGEST_TASK = 8e9, 8e12
 
 
 def execute(
     sides: Sequence[Part],
     job: Job,
     collector: Collector,
-    advance: Callable[[float], None],
+    advance: Advance,
     client: Any,
     outcome: Outcome,
 ) -> Candidates:
@@ -86,56 +34,76 @@ def execute(
     sides = [side.without_rare(job, outcome.verdicts) for side in sides]
     if not all(map(len, sides)):
         return Candidates.join([])
-    route = choose_route(sides, job)
     if client is None:
-        tasks = _tasks(sides, job, route, 1)
+        tasks = cut_tasks(sides, job, choose_route(sides, job), 1)
         results = _run_here(tasks, collector, advance)
     else:
-        from corrsieve.search.cluster import run_on_cluster, wanted_tasks
-
-        tasks = _tasks(sides, job, route, wanted_tasks(client, sides, job))
-        results = run_on_cluster(client, tasks, collector, advance)
-    streams = isinstance(collector, Above) and collector.sink is not None
+        cluster = Cluster(client)
+        job = replace(job, n_jobs=job.n_jobs or 1, memory=min(job.memory, cluster.memory))
+        tasks = cut_tasks(sides, job, choose_route(sides, job), _task_count(sides, job, cluster))
+        results = _run_on_cluster(cluster, tasks, collector, advance)
+    alone = len(tasks) == 1 and not isinstance(collector, Above)
     for task, found, learnt in results:
         outcome.verdicts[task.ids] = learnt.verdicts
         outcome.tally += learnt.tally
         outcome.kernels |= learnt.kernels
         outcome.bridges |= learnt.bridges
-        if len(tasks) == 1 and not streams:
+        if alone:
             return found
         collector.offer(found)
     return collector.finish()
 
 
-def _tasks(sides: Sequence[Part], job: Job, route: Route, at_least: int) -> list[Task]:
-    """Pairs within a part come first, as they include the only look at some columns."""
-    widths = [len(side) for side in sides]
-    if sum(widths) <= route.width and at_least == 1:
-        return [Task(tuple(sides), route, job)]
-    pairs = count_pairs(*sides)
-    narrow = min(*widths, route.width // 2, int((pairs / at_least) ** 0.5) + 1)
-    wide = min(route.width - narrow, int(pairs / at_least / narrow) + 1)
-    steps = [narrow if width == min(widths) else wide for width in widths]
-    cuts = [
-        [side.pick(run) for run in np.array_split(np.arange(len(side)), -(-len(side) // step))]
-        for side, step in zip(sides, steps, strict=True)
-    ]
-    if len(sides) == 2:
-        return [Task(parts, route, job) for parts in product(*cuts)]
-    tasks = [Task((part,), route, job) for part in cuts[0]]
-    for at, part in enumerate(cuts[0]):
-        tasks += [Task((part, later), route, job) for later in cuts[0][at + 1 :]]
-    return tasks
-
-
-def _run_here(
-    tasks: list[Task], collector: Collector, advance: Callable[[float], None]
-) -> Iterator[tuple[Task, Candidates, Outcome]]:
+def _run_here(tasks: list[Task], collector: Collector, advance: Advance) -> Results:
     total = sum(task.pairs for task in tasks)
+
+    def pass_on(task: Task, found: Candidates) -> None:
+        collector.offer(task.by_id(found))
+
+    def advance_in(task: Task, share: float) -> None:
+        advance(share * task.pairs / total)
+
     for task in tasks:
         branch = task.branch(collector)
-        if isinstance(branch, Above) and isinstance(collector, Above) and collector.sink:
-            branch.batch = collector.batch
-            branch.sink = lambda found, task=task: collector.offer(task.by_id(found))  # type: ignore[misc]
-        weight = task.pairs / total
-        yield task, *task.run(branch, lambda share, weight=weight: advance(share * weight))  # type: ignore[misc]
+        if isinstance(branch, Above):
+            branch.sink = partial(pass_on, task)
+        yield task, *task.run(branch, partial(advance_in, task))
+
+
+def _task_count(sides: Sequence[Part], job: Job, cluster: Cluster) -> int:
+    """Enough tasks to keep all workers busy to the end, and to lose little with a worker."""
+    depth = max(side.matrix.nnz / len(side) if side.is_sparse else job.n_rows for side in sides)
+    work = count_pairs(*sides) * depth
+    even = min(_TASKS_PER_SLOT * cluster.slots, work / _SHORTEST_TASK)
+    return int(max(even, work / _LONGEST_TASK, 1))
+
+
+def _run_on_cluster(
+    cluster: Cluster, tasks: list[Task], collector: Collector, advance: Advance
+) -> Results:
+    waiting, total = deque(tasks), sum(task.pairs for task in tasks)
+    for task, result in cluster.run(_run_there, waiting, lambda t: (t, t.branch(collector))):
+        if result is None:
+            waiting.extendleft(cut_tasks(task.parts, task.job, task.route, 8))
+        else:
+            advance(task.pairs / total)
+            yield task, *result
+
+
+class _OverflowError(Exception):
+    """A task has found more pairs than its worker may hold."""
+
+
+def _run_there(task: Task, collector: Collector) -> tuple[Candidates, Outcome] | None:
+    """Run a task on a worker. None asks for it to be cut smaller."""
+
+    def overflow(_: Candidates) -> None:
+        raise _OverflowError
+
+    if isinstance(collector, Above):
+        collector.batch = max(collector.batch, task.job.memory // (4 * BYTES_PER_PAIR))
+        collector.sink = overflow
+    try:
+        return task.run(collector, lambda _: None)
+    except _OverflowError:
+        return None

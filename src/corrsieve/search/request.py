@@ -14,10 +14,11 @@ from corrsieve.runtime.progress import Progress
 from corrsieve.runtime.threads import thread_count
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Collector
-from corrsieve.search.executor import Outcome, execute
+from corrsieve.search.executor import execute
 from corrsieve.search.job import SIGNS, Job, Method, Sign, count_pairs, default_min_overlap
 from corrsieve.search.pairs import Pairs
 from corrsieve.search.parts import Part
+from corrsieve.search.tasks import Outcome
 from corrsieve.tables import Table, as_table
 
 _MOST = 2**31 - 1

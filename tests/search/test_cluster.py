@@ -1,0 +1,83 @@
+import os
+import signal
+from unittest import mock
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import corrsieve as cs
+from corrsieve.runtime import cluster
+from corrsieve.search import executor
+from tests.search.support import assert_searches_agree, forced, make_table
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
+        distributed.Client(local) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("screen", "store"),
+    [("plain", np.asarray), ("sieve", np.asarray), ("postings", sparse.csc_array)],
+)
+def test_workers_find_what_the_oracle_does(client, screen, store):
+    table = make_table("signed sparse", (40, 90), gaps=0.02)
+    with forced(screen, width=60):
+        assert_searches_agree(table, store=store, client=client)
+        assert_searches_agree(table[:, :20], table[:, 20:], store=store, client=client)
+
+
+def test_workers_read_their_own_blocks(client, tmp_path):
+    zarr = pytest.importorskip("zarr")
+    table = make_table("factors", (50, 900))
+    stored = zarr.create_array(tmp_path / "table.zarr", shape=table.shape, dtype=table.dtype)
+    stored[:] = table
+    with forced("plain", width=600), mock.patch.object(cluster, "_LARGEST_MESSAGE", 50_000):
+        with mock.patch.object(client, "scatter", side_effect=AssertionError):
+            found = cs.top_pairs(stored, 50, client=client)
+        assert list(found) == list(cs.top_pairs(table, 50))
+
+
+def test_a_task_with_too_many_pairs_is_cut_smaller(client):
+    table = make_table("factors", (20, 700))
+    batches = list(cs.iter_pairs_above(table, 0.1, client=client, max_memory="20MB"))
+    assert max(map(len, batches)) < 100_000
+    found = {pair[:2] for batch in batches for pair in batch}
+    assert found == {pair[:2] for pair in cs.pairs_above(table, 0.1)}
+    assert len(found) == sum(map(len, batches))
+
+
+def test_a_client_must_be_one():
+    with pytest.raises(cs.InputError, match=r"distributed\.Client"):
+        cs.top_pairs(np.eye(4), client="somewhere")
+
+
+@pytest.mark.parametrize("largest_message", [0, 1 << 30], ids=["scattered", "inline"])
+def test_killing_a_worker_changes_nothing(client, largest_message):
+    table, sent, branch = make_table("factors", (30, 600)), [], executor.Task.branch
+    client.wait_for_workers(2)
+    victim = min(client.run(os.getpid).values())
+
+    def kill_midway(task, collector):
+        sent.append(collector.bars[0])
+        if len(sent) == 8:
+            os.kill(victim, signal.SIGKILL)
+        return branch(task, collector)
+
+    with forced("plain", width=200):
+        expected = list(cs.top_pairs(table, 40))
+        with (
+            mock.patch.object(executor.Task, "branch", kill_midway),
+            mock.patch.object(cluster, "_LARGEST_MESSAGE", largest_message),
+        ):
+            assert list(cs.top_pairs(table, 40, client=client)) == expected
+    assert sent[-1] > sent[0], "later tasks get a higher bar"
