@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from corrsieve.learn import RedundancyKNeighborsRegressor as RedundancyKNeighborsRegressor
     from corrsieve.learn import RedundancyRidge as RedundancyRidge
     from corrsieve.learn import RedundancyScaler as RedundancyScaler
+    from corrsieve.learn.treelets import Treelets as Treelets
     from corrsieve.scores import Redundancy as Redundancy
     from corrsieve.scores import effective_columns as effective_columns
     from corrsieve.scores import redundancy as redundancy
@@ -37,6 +38,7 @@ _HOMES = {
     "RedundancyKNeighborsRegressor": "learn",
     "RedundancyRidge": "learn",
     "RedundancyScaler": "learn",
+    "Treelets": "learn.treelets",
     "Redundancy": "scores",
     "effective_columns": "scores",
     "redundancy": "scores",

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from corrsieve.cli.app import run
 from corrsieve.cli.demo import demo
 from corrsieve.cli.pairs import pairs
+from corrsieve.cli.treelets import treelets
 
 COMMANDS: list[Callable[..., None]] = [
     demo,
     pairs,
+    treelets,
 ]
 
 

@@ -1,0 +1,103 @@
+"""`corrsieve treelets`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from corrsieve.cli.options import File, OutputPath, Reading, Resources, Sign, SignOption, option
+from corrsieve.cli.printing import counted, notice, notice_skipped
+from corrsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from corrsieve.learn.treelet_tree import TreeletTree
+    from corrsieve.tables import Table
+
+
+def treelets(
+    file: File,
+    output: OutputPath,
+    reading: Reading,
+    resources: Resources,
+    components: Annotated[
+        int | None, option(None, "K", "Keep the K coordinates with the most energy.", min=1)
+    ] = None,
+    levels: Annotated[
+        int | None, option(None, "L", "Stop after L merges (the whole tree).", min=0)
+    ] = None,
+    standardize: Annotated[
+        bool, option(None, None, "Scale the columns to unit variance first.", "--standardize")
+    ] = False,
+    sign: SignOption = Sign.BOTH,
+    merges: Annotated[
+        Path | None, option("Output", "FILE", "Also write the tree, one row for each level.")
+    ] = None,
+) -> None:
+    """Rewrite a table in a sparse orthonormal basis that follows its correlated columns.
+
+    The output has one row for each observation, also with --transpose.
+
+    Examples:
+        corrsieve treelets data.csv -o coordinates.csv
+        corrsieve treelets genes.tsv --transpose --components 10 -o top.csv --merges tree.csv
+    """
+    from corrsieve.learn.treelet_tree import TreeletTree, checked_components
+    from corrsieve.runtime.threads import Team
+    from corrsieve.tables.copying import MATRIX_FORMATS, write_matrix
+    from corrsieve.tables.output import check_output, replacing
+    from corrsieve.tables.writing import format_of, write_batches
+
+    format_of(output, MATRIX_FORMATS)
+    check_output(output, reading.inputs(file))
+    if merges is not None:
+        format_of(merges)
+        check_output(merges, reading.inputs(file))
+        if merges.resolve() == output.resolve():
+            raise InputError("--merges and --output must name different files")
+    table = reading.open(file).table()
+    notice_skipped((table.skipped, table.names))
+    values = _complete_values(table, resources)
+    checked_components(components, values.shape[1])
+
+    tree = TreeletTree.grow(values, levels, sign.value, standardize, **resources.keywords())
+    level, positions = tree.choose(components)
+    coordinates = tree.transform(values, level, positions, Team(resources.jobs))
+    names = tree.names(table.numeric_names(), level, positions)
+    with ExitStack() as outputs:
+        # The tree takes its name only after the coordinates have, so a failure leaves neither.
+        if merges is not None:
+            draft = outputs.enter_context(replacing(merges))
+            write_batches([_levels(tree, table)], draft, format_of(merges))
+        write_matrix(coordinates, names, output, table.row_labels)
+    notice(
+        f"wrote {counted(len(names), 'coordinate')} of level {level:,}, with "
+        f"{tree.energy(level)[positions].sum():.1%} of the energy, to {output}"
+    )
+    if merges is not None:
+        notice(f"wrote {counted(len(tree.merges), 'merge')} to {merges}")
+
+
+def _complete_values(table: "Table", resources: Resources) -> Any:
+    from corrsieve.learn.treelet_tree import refuse_gaps
+    from corrsieve.search.parts import Part
+    from corrsieve.search.request import make_job
+
+    if not len(table.positions):
+        raise InputError("the table has no numeric column")
+    values = Part.of(table).prepared(make_job(table.n_rows, **resources.keywords()))
+    refuse_gaps(values, lambda column: table.name_of(table.positions[column]))
+    return values
+
+
+def _levels(tree: "TreeletTree", table: "Table") -> dict[str, Any]:
+    import numpy as np
+
+    from corrsieve.tables.writing import Named
+
+    merges = tree.merges
+    return {
+        "level": np.arange(1, len(merges) + 1),
+        "stays": Named(table.positions[merges["stays"]], table.names),
+        "retires": Named(table.positions[merges["retires"]], table.names),
+        "r": merges["r"],
+        "angle": merges["angle"],
+    }
