@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from corrsieve.learn import RedundancyRidge as RedundancyRidge
     from corrsieve.learn import RedundancyScaler as RedundancyScaler
     from corrsieve.learn.treelets import Treelets as Treelets
+    from corrsieve.learn.selection import DropCorrelated as DropCorrelated
+    from corrsieve.learn.selection import SelectByCorrelation as SelectByCorrelation
     from corrsieve.scores import Redundancy as Redundancy
+    from corrsieve.scores import Selection as Selection
+    from corrsieve.scores import drop_correlated as drop_correlated
     from corrsieve.scores import effective_columns as effective_columns
     from corrsieve.scores import redundancy as redundancy
     from corrsieve.search import Pairs as Pairs
@@ -39,7 +43,11 @@ _HOMES = {
     "RedundancyRidge": "learn",
     "RedundancyScaler": "learn",
     "Treelets": "learn.treelets",
+    "DropCorrelated": "learn.selection",
+    "SelectByCorrelation": "learn.selection",
     "Redundancy": "scores",
+    "Selection": "scores",
+    "drop_correlated": "scores",
     "effective_columns": "scores",
     "redundancy": "scores",
     "Pairs": "search",

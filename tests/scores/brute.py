@@ -51,3 +51,12 @@ def messy(n_rows, width, gaps=0.0, seed=0):
     if gaps:
         data[:, 9], data[2:, 10], data[0, 11], data[1, -1] = np.nan, np.nan, np.inf, np.nan
     return data
+
+
+def greedy(strengths, threshold, order, forced=()):
+    """The columns that are kept, in the order of their turns."""
+    kept = list(forced)
+    for column in order:
+        if column not in kept and not (strengths[column, kept] >= threshold - 1e-12).any():
+            kept.append(column)
+    return kept

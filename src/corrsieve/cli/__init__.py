@@ -8,12 +8,16 @@ from collections.abc import Callable
 
 from corrsieve.cli.app import run
 from corrsieve.cli.demo import demo
+from corrsieve.cli.drop import drop
 from corrsieve.cli.pairs import pairs
+from corrsieve.cli.redundancy import redundancy
 from corrsieve.cli.treelets import treelets
 
 COMMANDS: list[Callable[..., None]] = [
     demo,
     pairs,
+    redundancy,
+    drop,
     treelets,
 ]
 

@@ -1,22 +1,39 @@
-"""A titled table of text cells, for a `repr` and for a notebook. The first row is the header."""
+"""Results that show themselves as a titled table, in a `repr` and in a notebook."""
 
+from collections.abc import Hashable, Sequence
 from html import escape
 
-
-def text_table(title: str, rows: list[list[str]], n_labels: int) -> str:
-    """The first `n_labels` columns line up on the left, and the others on the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    cells = (f"{{:{'<' if at < n_labels else '>'}{width}}}" for at, width in enumerate(widths))
-    layout = "  ".join(cells)
-    return "\n".join([title, *(layout.format(*row) for row in rows)])
+from corrsieve.tables.escaping import printable
 
 
-def html_table(title: str, rows: list[list[str]]) -> str:
-    lines = [
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-        for tag, row in zip(["th"] + ["td"] * (len(rows) - 1), rows, strict=True)
-    ]
-    return (
-        f'<table class="tex2jax_ignore mathjax_ignore"><caption>{escape(title)}</caption>'
-        f"<thead>{lines[0]}</thead><tbody>{''.join(lines[1:])}</tbody></table>"
-    )
+def label_of(names: Sequence[Hashable] | None, position: int) -> str:
+    return printable(str(position if names is None else names[position]))
+
+
+class Shown:
+    MOST_ROWS = 20
+    # The first few columns are labels, which line up on the left.
+    N_LABELS = 1
+
+    def _cells(self) -> tuple[str, list[list[str]]]:
+        """The title, and the rows of cells, of which the first is the header."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        title, rows = self._cells()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        layout = "  ".join(
+            f"{{:{'<' if at < self.N_LABELS else '>'}{width}}}" for at, width in enumerate(widths)
+        )
+        return "\n".join([title, *(layout.format(*row).rstrip() for row in rows)])
+
+    def _repr_html_(self) -> str:
+        title, rows = self._cells()
+        lines = [
+            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for tag, row in zip(["th"] + ["td"] * (len(rows) - 1), rows, strict=True)
+        ]
+        return (
+            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{escape(title)}</caption>'
+            f"<thead>{lines[0]}</thead><tbody>{''.join(lines[1:])}</tbody></table>"
+        )

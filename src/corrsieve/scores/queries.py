@@ -9,6 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from corrsieve.errors import InputError
+from corrsieve.runtime.cluster import Cluster
 from corrsieve.runtime.progress import Progress
 from corrsieve.scores.result import Redundancy
 from corrsieve.scores.summing import sum_squares
@@ -67,12 +68,13 @@ def redundancy(
             raise InputError("sample_weight goes with method 'pearson' or 'cosine', not 'spearman'")
         table, roots = _weighted_rows(table, sample_weight)
     job = make_job(table.n_rows, method, min_overlap, 1, n_jobs, max_memory)
-    if not len(table.positions):
-        raise InputError(f"the table has no numeric column among its {table.width:,}")
+    require_numbers(table)
+    cluster = None if client is None else Cluster(client)
+    if cluster is not None:
+        job = replace(job, n_jobs=n_jobs or 1, memory=min(job.memory, cluster.memory))
     with Progress("Scoring", progress) as bar:
-        sums = sum_squares(
-            Work(Part.of(table), Measure(job, bool(adjusted), roots), client, bar.advance)
-        )
+        measure = Measure(job, bool(adjusted), roots)
+        sums = sum_squares(Work(Part.of(table), measure, cluster, bar.advance))
     scored = sums.verdicts == 0
 
     def spread(values: np.ndarray, otherwise: Any, which: Any = scored) -> np.ndarray:
@@ -147,6 +149,11 @@ def score_groups(table: Table, groups: Mapping[Any, Any], **options: Any) -> dic
         if group is not table and not len(group.positions):
             raise InputError(f"the group {label!r} has no numeric column")
     return {label: redundancy(group, **options) for label, group in tables.items()}
+
+
+def require_numbers(table: Table) -> None:
+    if not len(table.positions):
+        raise InputError(f"the table has no numeric column among its {table.width:,}")
 
 
 def locate(table: Table, columns: Iterable[Hashable] | Hashable) -> np.ndarray:

@@ -9,15 +9,23 @@ from typing import Any
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.scores.display import html_table, text_table
+from corrsieve.scores.display import Shown, label_of
 from corrsieve.search.job import Verdict
-from corrsieve.tables.escaping import printable
 
-_SHOWN = 20
+# Sums that are equal but for rounding differ by far less than this share.
+_TIE = 1e-11
+
+
+def tied_ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks that are equal for values that only rounding could tell apart. NaN ranks last."""
+    order, ranks = np.argsort(values), np.zeros(len(values), np.intp)
+    ordered = np.nan_to_num(values[order], nan=1e300)
+    ranks[order[1:]] = np.cumsum(np.diff(ordered) > _TIE * np.maximum(np.abs(ordered[1:]), 0.1))
+    return ranks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Redundancy:
+class Redundancy(Shown):
     """How much each column repeats the others. Arrays have an entry for each column of the table.
 
     Attributes
@@ -89,7 +97,7 @@ class Redundancy:
 
     def ranking(self) -> np.ndarray:
         """The positions of the scored columns, most redundant first. Ties keep their order."""
-        return np.argsort(-self.c2.round(9), kind="stable")[: self.n_scored]
+        return np.argsort(tied_ranks(-self.c2), kind="stable")[: self.n_scored]
 
     def to_pandas(self) -> Any:
         """A data frame of `c2`, `noise_floor`, `weight` and `copies`, indexed by column."""
@@ -112,17 +120,12 @@ class Redundancy:
         return f"{line}; {self.caveat}" if self.caveat else line
 
     def _cells(self) -> tuple[str, list[list[str]]]:
-        shown = self.ranking()[:_SHOWN]
-        labels = [printable(str(at if self.names is None else self.names[at])) for at in shown]
+        shown = self.ranking()[: self.MOST_ROWS]
+        labels = [label_of(self.names, at) for at in shown]
         columns = {"column": labels, **self.columns(shown)}
         formats = ["", ",.4f", ",.4f", ".4g", ","]
         rows = [list(map(format, row, formats)) for row in zip(*columns.values(), strict=True)]
-        title = self.summary() + f"; the {_SHOWN} most redundant shown" * (self.n_scored > _SHOWN)
+        more = self.n_scored > len(shown)
+        title = self.summary() + f"; the {len(shown)} most redundant shown" * more
         skipped = len(self) - self.n_scored
         return title + f"; {skipped:,} skipped" * (skipped > 0), [list(columns), *rows]
-
-    def __repr__(self) -> str:
-        return text_table(*self._cells(), n_labels=1)
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._cells())

@@ -133,6 +133,8 @@ class SparseSummer:
             (sum_by_rows, by_rows[short].sum(), len(self._axis)),
         ):
             step = int(np.clip(cost / max(_TASK_COST, 50 * len(order)), 1, max(count, 1)))
+            if self._work.cluster is not None:  # Each task takes the whole matrix along.
+                step = min(step, 2 * self._work.cluster.slots)
             tasks += [partial(kernel, *operands, start, step) for start in range(step)]
         sums = np.zeros(shares.shape)
         sums[:, order] = sum(self._work.run(tasks, len(tasks), both.nbytes + 1)).T[: len(shares)]

@@ -97,11 +97,11 @@ class WideSummer:
         bands = spans(n_rows, -(-n_rows // -(-n_rows // max(side, 1))))
         self._pieces: list[Any] = list(combinations_with_replacement(bands, 2))
         self._work, self._gram_bytes = work, 8 * bands[0].stop ** 2
-        large = work.part.is_stored or work.client is not None
+        large = work.part.is_stored or work.cluster is not None
         wanted = max((_READ_VALUES if large else _BLOCK_VALUES) // n_rows, min(4 * n_rows, 2048))
         self._width = min(wanted, work.fitting(32 * n_rows * threads, share=0.4))
         self._spans = spans(width, self._width)
-        keep = work.client is None and 8 * n_rows * width <= min(_KEPT_BYTES, job.memory / 4)
+        keep = work.cluster is None and 8 * n_rows * width <= min(_KEPT_BYTES, job.memory / 4)
         self._blocks = [*self._new_blocks(keep=True)] if keep else None
 
         self.verdicts, self.plain = np.empty(width, np.int8), np.empty(width, bool)

@@ -1,5 +1,6 @@
 """What is to be scored, and where its tasks run."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from corrsieve.errors import TooLargeError
+from corrsieve.runtime.cluster import Cluster
 from corrsieve.runtime.memory import format_size
 from corrsieve.runtime.threads import single_threaded_blas, spans
 from corrsieve.search.job import Job
@@ -53,7 +55,7 @@ class Work:
 
     part: Part
     measure: Measure
-    client: Any
+    cluster: Cluster | None
     advance: Callable[[float], None]
 
     @property
@@ -88,6 +90,9 @@ class Work:
             self.advance(1 / count)
             return result
 
+        if self.cluster is not None:
+            yield from self._run_there(self.cluster, tasks, count)
+            return
         team, tasks = self.job.team, iter(tasks)
         waiting = min(_WAITING_BYTES, self.job.memory / 16)
         group = team.size * max(1, int(waiting / result_bytes / team.size))
@@ -97,6 +102,25 @@ class Work:
                     do, islice(tasks, group)
                 )
             yield from results
+
+    def _run_there(
+        self, cluster: Cluster, tasks: Iterable[Callable[[], Result]], count: int
+    ) -> Iterator[Result]:
+        """A new task is released for each result that is handed on, so few wait for their turn."""
+        numbered, early, due = enumerate(tasks), {}, 0
+        waiting = deque(islice(numbered, 3 * cluster.slots))
+        for (place, _), result in cluster.run(_perform, waiting, lambda item: item[1:]):
+            early[place] = result
+            self.advance(1 / count)
+            while due in early:
+                yield early.pop(due)
+                waiting.extend(islice(numbered, 1))
+                due += 1
+
+
+def _perform(task: Callable[[], Result]) -> Result:
+    with single_threaded_blas():
+        return task()
 
 
 class Summer(Protocol):

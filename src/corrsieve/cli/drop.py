@@ -1,0 +1,144 @@
+"""`corrsieve drop`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from corrsieve.cli.options import (
+    Cluster,
+    File,
+    Format,
+    Method,
+    MethodOption,
+    MinOverlap,
+    Output,
+    Reading,
+    Resources,
+    Sign,
+    SignOption,
+    listed,
+    option,
+)
+from corrsieve.cli.printing import counted, notice
+from corrsieve.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from corrsieve.scores import Selection
+    from corrsieve.tables import Source
+
+_STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1")
+_SHOWN = 50
+
+
+class Prefer(StrEnum):
+    LEAST_REDUNDANT = "least-redundant"
+    TARGET = "target"
+    FEWEST_GAPS = "fewest-gaps"
+    FIRST = "first"
+
+
+def drop(
+    file: File,
+    reading: Reading,
+    resources: Resources,
+    cluster: Cluster,
+    above: Annotated[float, option(None, "R", "No two columns stay at R or stronger.")] = 0.9,
+    target: Annotated[
+        list[str] | None, option(None, "COL", "Always kept, and displaces no column. Repeatable.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, option(None, "COL", "Always kept, in place of its partners. Repeatable.")
+    ] = None,
+    prefer: Annotated[
+        Prefer | None,
+        option(None, None, "Who is kept first (target if any, else least-redundant)."),
+    ] = None,
+    output: Annotated[
+        Path | None, option("Output", "FILE", "Write the kept columns here.", "-o", "--output")
+    ] = None,
+    format: Annotated[
+        Format | None, option("Output", None, "Of the list of dropped columns.")
+    ] = None,
+    method: MethodOption = Method.PEARSON,
+    sign: SignOption = Sign.BOTH,
+    min_overlap: MinOverlap = None,
+) -> None:
+    """Drop columns until no two are correlated at R or more.
+
+    Lists each dropped column with the kept partner that stands for it. Kept columns, text columns
+    and columns left out by --columns or --exclude are written unchanged.
+
+    Examples:
+        corrsieve drop data.csv --above 0.9 -o fewer.csv
+        corrsieve drop houses.parquet --above 0.8 --target price -o fewer.parquet > dropped.csv
+        corrsieve drop data.csv --keep age,income --prefer fewest-gaps
+    """
+    from corrsieve.tables.copying import copy_columns, copy_formats
+    from corrsieve.tables.output import check_output
+    from corrsieve.tables.writing import format_of
+
+    if prefer is Prefer.TARGET and not target:
+        raise InputError("--prefer target needs --target")
+    if output is not None:
+        check_output(output, reading.inputs(file))
+    source = reading.open(file)
+    if output is not None:
+        format_of(output, copy_formats(source))
+    targets, forced = source.whole.find(listed(target, source)), listed(keep, source)
+    y = _target_values(source, targets) if target and prefer in (None, Prefer.TARGET) else None
+    prefer = prefer or (Prefer.LEAST_REDUNDANT if y is None else Prefer.TARGET)
+
+    from corrsieve.scores import drop_correlated
+
+    options = resources.keywords() | {"method": method.value, "sign": sign.value, "keep": forced}
+    options |= {"prefer": prefer.name.lower(), "y": y, "min_overlap": min_overlap}
+    with cluster.client() as client:
+        table = source.table(also=forced).without(targets)
+        selection = drop_correlated(table, above, client=client, **options)
+    if output is not None:
+        copy_columns(source, selection.kept, output)
+    if str(output) not in _STANDARD_OUTPUT:
+        _show(selection, Output(None, format), abridged=format is None)
+    notice(selection.summary())
+    if output is None:
+        notice("wrote nothing: -o FILE writes the kept columns")
+    else:
+        notice(f"wrote {counted(len(selection.kept), 'column')} to {output}")
+
+
+def _target_values(source: "Source", positions: "np.ndarray") -> Any:
+    """The targets by position: numbers, or the text of class labels."""
+    from corrsieve.tables.copying import text_column
+
+    table = source.whole.select(positions)
+    if not table.skipped:
+        return table
+    columns: dict[int, Any] = dict(zip(table.positions, table.load().values.T, strict=True))
+    for position in table.skipped:
+        if (labels := text_column(source, position)) is None:
+            raise InputError(
+                f"the target {table.name_of(position)!r} is {table.skipped[position]}, "
+                "so no column can be ranked by it: give --prefer least-redundant"
+            )
+        columns[position] = labels
+    return columns
+
+
+def _show(selection: "Selection", output: Output, abridged: bool) -> None:
+    from corrsieve.tables.writing import Named
+
+    shown, names = slice(_SHOWN if abridged and output.is_table else None), selection.names
+    dropped, partners = selection.dropped[shown], selection.partner[shown].tolist()
+    if output.is_table and not len(dropped):
+        return
+    columns = {
+        "column": Named(dropped, names),
+        "reason": selection.reasons[shown].tolist(),
+        "partner": [None if at < 0 else at if names is None else str(names[at]) for at in partners],
+        "r": selection.r[shown],
+    }
+    output.write([columns])
+    if len(dropped) < len(selection.dropped):
+        notice(f"these are the first {len(dropped)}: --format table, or a pipe, lists them all")

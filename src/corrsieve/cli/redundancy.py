@@ -1,0 +1,120 @@
+"""`corrsieve redundancy`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from corrsieve.cli.options import (
+    Cluster,
+    File,
+    Method,
+    MethodOption,
+    MinOverlap,
+    Output,
+    Reading,
+    Resources,
+    listed,
+    option,
+)
+from corrsieve.cli.printing import notice, notice_skipped
+from corrsieve.errors import InputError
+
+if TYPE_CHECKING:
+    from corrsieve.scores import Redundancy
+    from corrsieve.tables import Source
+
+_SHOWN = 50
+
+
+def redundancy(
+    file: File,
+    output: Output,
+    reading: Reading,
+    resources: Resources,
+    cluster: Cluster,
+    group: Annotated[
+        list[str] | None,
+        option(None, "NAME=COLS", "Score these columns among themselves. Repeatable."),
+    ] = None,
+    adjusted: Annotated[
+        bool, option(None, None, "Take off what chance alone adds to C².", "--adjusted")
+    ] = False,
+    top: Annotated[int | None, option(None, "K", "Only the K most redundant.", min=1)] = None,
+    method: MethodOption = Method.PEARSON,
+    min_overlap: MinOverlap = None,
+) -> None:
+    """Score how much each column repeats the others.
+
+    A column's C² is the sum of its r² with all columns, itself included. With --group, each
+    group gets the number of independent columns that it is worth.
+
+    Examples:
+        corrsieve redundancy data.csv
+        corrsieve redundancy genes.npy --adjusted -o scores.parquet
+        corrsieve redundancy credit.csv --group 'bills=BILL_AMT*' --group 'paid=PAY_AMT*'
+    """
+    if group and top:
+        raise InputError("give only one of --group and --top")
+    output.protect(reading.inputs(file))
+    source = reading.open(file)
+
+    from corrsieve.scores.queries import score_groups
+
+    groups = _groups(group, source) if group else {None: None}
+    options = resources.keywords() | {"min_overlap": min_overlap, "adjusted": adjusted}
+    with cluster.client() as client:
+        found = score_groups(source.table(), groups, method=method.value, client=client, **options)
+    notice_skipped(
+        (
+            {at: why for each in found.values() for at, why in each.skipped.items()},
+            source.whole.names,
+        )
+    )
+    if group:
+        _show_groups(found, output)
+    else:
+        _show_columns(found[None], top, output)
+
+
+def _groups(values: list[str], source: "Source") -> dict[Any, Any]:
+    """A value without a name is its own name. Values with the same name are one group."""
+    groups: dict[str, list[str]] = {}
+    for value in values:
+        name, columns = value, value
+        if "=" in value and not source.whole.has(value):
+            name, columns = value.split("=", 1)
+        if not name or not columns:
+            raise InputError(f"--group takes NAME=COLUMNS, such as bills=BILL_*, not {value!r}")
+        groups.setdefault(name, []).extend(listed([columns], source))
+    return groups
+
+
+def _show_columns(scores: "Redundancy", top: int | None, output: Output) -> None:
+    from corrsieve.tables.writing import Named
+
+    abridged = top is None and output.is_table and output.output is None
+    shown = scores.ranking()[: _SHOWN if abridged else top]
+    output.write([{"column": Named(shown, scores.names), **scores.columns(shown)}], "column")
+    if abridged and len(shown) < scores.n_scored:
+        notice(f"these are the {len(shown)} most redundant: see more with --top, or all with -o")
+    notice(scores.summary())
+
+
+def _show_groups(found: "dict[str, Redundancy]", output: Output) -> None:
+    import numpy as np
+
+    from corrsieve.tables.writing import Named
+
+    def means(field: str) -> np.ndarray:
+        return np.array(
+            [np.nanmean(getattr(s, field)) if s.n_scored else np.nan for s in found.values()]
+        )
+
+    columns = {
+        "group": Named(np.arange(len(found)), list(found)),
+        "columns": np.array([scores.n_scored for scores in found.values()]),
+        "mean_c2": means("c2"),
+        "noise_floor": means("noise_floor"),
+        "effective_columns": np.array([scores.effective_columns for scores in found.values()]),
+    }
+    output.write([columns], "group")
+    for caveat in {scores.caveat for scores in found.values()} - {None}:
+        notice(str(caveat))

@@ -1,0 +1,200 @@
+"""Estimators that keep some of the columns."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from corrsieve.errors import InputError
+from corrsieve.learn.inputs import checked_count, refusing_input
+from corrsieve.scores.choosing import choose_columns
+from corrsieve.scores.dropping import drop_correlated
+from corrsieve.scores.links import Linker
+from corrsieve.scores.preferences import Preference
+from corrsieve.scores.queries import require_numbers
+from corrsieve.scores.targets import target_table
+from corrsieve.search.job import Method, Sign
+from corrsieve.search.parts import Part
+from corrsieve.search.request import make_job
+from corrsieve.tables import Table, as_table
+
+
+class _Selector(SelectorMixin, BaseEstimator):
+    support_: np.ndarray
+
+    def _table(self, X: Any) -> Table:
+        """A data frame keeps its types, text included. A large memmap stays on disk."""
+        checks = {"dtype": "numeric", "ensure_all_finite": False, "ensure_min_samples": 2}
+        as_it_is = hasattr(X, "columns") or (isinstance(X, np.memmap) and X.ndim == 2)
+        with refusing_input():
+            X = validate_data(self, X, skip_check_array=as_it_is, accept_sparse=True, **checks)
+        return as_table(X)
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class DropCorrelated(_Selector):
+    """Drop columns until no two reach `threshold`. Each dropped one has a kept partner that does.
+
+    Constant and empty columns are dropped too. A data frame's text columns are kept.
+
+    Parameters
+    ----------
+    threshold : float, default=0.9
+    prefer : {"least_redundant", "target", "fewest_gaps", "first"}, default="least_redundant"
+        Which columns get their turn first: the lowest C², the highest |r| with `y`, the fewest
+        missing values, or the earliest. Only "first" depends on the order of the columns.
+    keep : names, positions or patterns, optional
+        These go first, and are kept even where they are correlated with each other.
+    method, sign, min_overlap, n_jobs, max_memory
+        As in `top_pairs`.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_features,)
+        True for the columns that are kept.
+    selection_ : Selection
+        Each dropped column's reason, partner and r. `selection_.to_pandas()` lists them.
+
+    Examples
+    --------
+    >>> X = [[2, 1, 1], [0, 1, -1], [0, -1, 1], [-2, -1, -1]]
+    >>> DropCorrelated(0.7).fit(X).get_support()
+    array([False,  True,  True])
+    """
+
+    def __init__(
+        self,
+        threshold: float = 0.9,
+        *,
+        prefer: Preference = "least_redundant",
+        keep: Any = None,
+        method: Method = "pearson",
+        sign: Sign = "both",
+        min_overlap: int | None = None,
+        n_jobs: int | None = None,
+        max_memory: int | str | None = None,
+    ) -> None:
+        self.threshold = threshold
+        self.prefer = prefer
+        self.keep = keep
+        self.method = method
+        self.sign = sign
+        self.min_overlap = min_overlap
+        self.n_jobs = n_jobs
+        self.max_memory = max_memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+            Used only with `prefer="target"`. Text is read as class labels.
+        """
+        options = self.get_params(deep=False)
+        self.selection_ = drop_correlated(self._table(X), y=y, progress=False, **options)
+        self.support_ = self.selection_.support
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.prefer == "target"
+        return tags
+
+
+class SelectByCorrelation(_Selector):
+    """Keep the `k` columns most correlated with each target, so up to `k` times the targets in all.
+
+    Parameters
+    ----------
+    k : int, default=10
+    max_correlation : float, optional
+        Pass over a column whose |r| with one already chosen for the same target is this or more.
+    sign : {"both", "positive", "negative"}, default="both"
+        Rank columns by their |r|, r or -r with the target.
+    method, min_overlap, n_jobs, max_memory
+        As in `top_pairs`.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_features,)
+        True for the columns that any target chose.
+    selected_, r_ : ndarray of shape (n_targets, min(k, n_features))
+        The positions of each target's columns, strongest first, and their signed r. Where a target
+        has fewer columns, its row ends in -1 and NaN.
+
+    Examples
+    --------
+    >>> X = [[1, 2, 1], [2, 4, 3], [3, 6, 2], [4, 8, 4]]
+    >>> SelectByCorrelation(2).fit(X, [1, 2, 3, 5]).selected_
+    array([[0, 1]])
+    >>> SelectByCorrelation(2, max_correlation=0.95).fit(X, [1, 2, 3, 5]).selected_
+    array([[0, 2]])
+    """
+
+    def __init__(
+        self,
+        k: int = 10,
+        *,
+        max_correlation: float | None = None,
+        method: Method = "pearson",
+        sign: Sign = "both",
+        min_overlap: int | None = None,
+        n_jobs: int | None = None,
+        max_memory: int | str | None = None,
+    ) -> None:
+        self.k = k
+        self.max_correlation = max_correlation
+        self.method = method
+        self.sign = sign
+        self.min_overlap = min_overlap
+        self.n_jobs = n_jobs
+        self.max_memory = max_memory
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like or sparse matrix of shape (n_samples,) or (n_samples, n_targets)
+            A column of text stands for one target for each class, or for one if it has two.
+        """
+        if y is None:
+            raise InputError(
+                "SelectByCorrelation requires y to be passed, but the target y is None"
+            )
+        table = self._table(X)
+        k = min(checked_count("k", self.k), table.width)
+        job = make_job(table.n_rows, self.method, self.min_overlap, 0, self.n_jobs, self.max_memory)
+        ranker, repeats = Linker.of(job, self.sign), None
+        if self.max_correlation is not None:
+            repeats = replace(ranker, sign=0).at(self.max_correlation, "max_correlation")
+        require_numbers(table)
+        targets = Part.of(target_table(y, table.n_rows))
+        chosen, self.r_ = choose_columns(Part.of(table), targets, k, ranker, repeats)
+        self.selected_ = np.where(chosen < 0, -1, table.positions[chosen])
+        self.support_ = np.zeros(table.width, bool)
+        self.support_[self.selected_[chosen >= 0]] = True
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,118 @@
+"""Links, the pairs that reach a threshold, asked of the search in memory that stays bounded."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self, get_args
+
+import numpy as np
+
+from corrsieve.errors import InputError
+from corrsieve.kernels.formulas import CLOSED, OPEN
+from corrsieve.search.candidates import BYTES_PER_PAIR, Candidates
+from corrsieve.search.capacity import batch_size
+from corrsieve.search.collectors import Above, Collector, PerColumn
+from corrsieve.search.executor import execute
+from corrsieve.search.job import SIGNS, Job, Sign, count_pairs
+from corrsieve.search.parts import Part, sample_of
+from corrsieve.search.request import one_of
+from corrsieve.search.tasks import Outcome
+
+Advance = Callable[[float], None]
+
+# Listing more links than this costs more than searching the columns again in two halves.
+_FEW_LINKS, _LINKS_PER_COLUMN = 20_000, 12
+_SAMPLED_LINKS = 16
+
+
+def unseen(share: float) -> None:
+    """Progress that nobody is shown."""
+
+
+class _TooManyError(Exception):
+    """Ends a search whose links are too many to list."""
+
+
+@dataclass(frozen=True)
+class Linker:
+    """Searches parts. Its pairs number the columns of each part from 0."""
+
+    job: Job
+    sign: int
+    threshold: float = 0.0
+    client: Any = None
+
+    @classmethod
+    def of(cls, job: Job, sign: Sign, client: Any = None) -> Self:
+        return cls(job, SIGNS[one_of("sign", sign, get_args(Sign))], client=client)
+
+    def at(self, threshold: Any, name: str = "threshold") -> Self:
+        least = -abs(self.sign)
+        if not isinstance(threshold, Real) or not least <= float(threshold) <= 1:
+            raise InputError(f"{name} must be a number from {least} to 1, not {threshold!r}")
+        return replace(self, threshold=float(threshold))
+
+    def within(self, part: Part, advance: Advance = unseen) -> tuple[Candidates, np.ndarray] | None:
+        """All the links of `part` and each column's verdict, or None if the links are too many."""
+        room = self.job.memory // (4 * BYTES_PER_PAIR)
+        wanted = min(_FEW_LINKS + _LINKS_PER_COLUMN * len(part), room // 4 + 1)
+        if count_pairs(part) > 4 * wanted:
+            size = int(len(part) * (_SAMPLED_LINKS / wanted) ** 0.5) + 2
+            sample = part.pick(sample_of(np.arange(len(part)), size))
+            seen = replace(self, client=None)._listed(sample, 4 * _SAMPLED_LINKS, unseen)
+            if seen is None or len(seen[0]) > _SAMPLED_LINKS:
+                return None
+        return self._listed(part, 4 * wanted, advance)
+
+    def _listed(
+        self, part: Part, most: int, advance: Advance
+    ) -> tuple[Candidates, np.ndarray] | None:
+        batches: list[Candidates] = []
+
+        def hold(found: Candidates) -> None:
+            batches.append(found)
+            if sum(map(len, batches)) > most:
+                raise _TooManyError
+
+        try:
+            verdicts = self._stream([part], hold, most, advance)
+        except _TooManyError:
+            return None
+        return Candidates.join(batches), verdicts
+
+    def between(
+        self, left: Part, right: Part, sink: Callable[[Candidates], None], advance: Advance = unseen
+    ) -> None:
+        """Pass the links from `left` to `right` to `sink`, a batch at a time."""
+        if len(left) and len(right):
+            self._stream([left, right], lambda found: sink(_apart(found, left)), 1 << 18, advance)
+
+    def strongest(self, left: Part, right: Part, k: int) -> Candidates:
+        """The `k` strongest partners in `right` of each column of `left`, at any strength."""
+        bars = np.full(len(left) + len(right), CLOSED)
+        bars[: len(left)] = OPEN
+        collector = PerColumn(self.sign, bars, min(k, len(right)))
+        return _apart(self._search([left, right], collector, unseen)[0], left)
+
+    def _stream(
+        self, parts: list[Part], sink: Callable[[Candidates], None], batch: int, advance: Advance
+    ) -> np.ndarray:
+        collector = Above(self.sign, np.full(sum(map(len, parts)), OPEN), self.threshold)
+        collector.batch, collector.sink = min(batch, batch_size(self.job)), sink
+        last, verdicts = self._search(parts, collector, advance)
+        sink(last)
+        return verdicts
+
+    def _search(
+        self, parts: Sequence[Part], collector: Collector, advance: Advance
+    ) -> tuple[Candidates, np.ndarray]:
+        sides = [
+            replace(part, ids=np.arange(len(part)) + first)
+            for part, first in zip(parts, (0, len(parts[0])), strict=False)
+        ]
+        outcome = Outcome(np.zeros(len(collector.bars), np.int8))
+        return execute(sides, self.job, collector, advance, self.client, outcome), outcome.verdicts
+
+
+def _apart(found: Candidates, left: Part) -> Candidates:
+    return replace(found, right=found.right - len(left))
