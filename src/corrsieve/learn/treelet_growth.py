@@ -1,4 +1,4 @@
-"""From a table to its merges: on the correlation matrix where that is small, else on the columns."""
+"""From a table to its merges: on the correlation matrix if that is small, else on the columns."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
