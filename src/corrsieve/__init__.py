@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from corrsieve.learn.treelets import Treelets as Treelets
     from corrsieve.learn.selection import DropCorrelated as DropCorrelated
     from corrsieve.learn.selection import SelectByCorrelation as SelectByCorrelation
+    from corrsieve.reporting import Report as Report
+    from corrsieve.reporting import report as report
     from corrsieve.scores import Redundancy as Redundancy
     from corrsieve.scores import Selection as Selection
     from corrsieve.scores import drop_correlated as drop_correlated
@@ -45,6 +47,8 @@ _HOMES = {
     "Treelets": "learn.treelets",
     "DropCorrelated": "learn.selection",
     "SelectByCorrelation": "learn.selection",
+    "Report": "reporting",
+    "report": "reporting",
     "Redundancy": "scores",
     "Selection": "scores",
     "drop_correlated": "scores",

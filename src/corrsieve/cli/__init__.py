@@ -11,6 +11,7 @@ from corrsieve.cli.demo import demo
 from corrsieve.cli.drop import drop
 from corrsieve.cli.pairs import pairs
 from corrsieve.cli.redundancy import redundancy
+from corrsieve.cli.report import report
 from corrsieve.cli.treelets import treelets
 
 COMMANDS: list[Callable[..., None]] = [
@@ -19,6 +20,7 @@ COMMANDS: list[Callable[..., None]] = [
     redundancy,
     drop,
     treelets,
+    report,
 ]
 
 

@@ -1,0 +1,116 @@
+"""The pairs that a search found, each with its Pearson and Spearman r, and some with a cloud."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from corrsieve.reporting.clouds import cloud_of
+from corrsieve.reporting.summary import DISAGREEMENT, Cloud, Column, Listing, Pair
+from corrsieve.runtime.threads import single_threaded_blas, spans
+from corrsieve.search import Pairs
+from corrsieve.search.job import Job, Method
+from corrsieve.search.parts import Part
+from corrsieve.search.plain import PlainScreen
+from corrsieve.search.standardise import read_columns
+from corrsieve.tables import Table
+
+Sides = tuple[Table, Table]
+
+# A copy of a value, its rank, and room to work.
+_BYTES_PER_VALUE = 32
+# What checking one pair allocates for each row.
+_SCRATCH_PER_ROW = 200
+
+
+def describe(found: Pairs, sides: Sides, job: Job, n_plots: int, n_marked: int = 0) -> Listing:
+    """The first `n_plots` pairs get a cloud, and so do up to `n_marked` later ones that disagree."""
+    threads = min(job.team.size, max(1, job.memory // (2 * _SCRATCH_PER_ROW * job.n_rows)))
+    job = replace(job, n_jobs=threads)
+    pearson, spearman = (_by(method, found, sides, job) for method in ("pearson", "spearman"))
+    disagree = np.abs(pearson - spearman) >= DISAGREEMENT
+    later = np.flatnonzero(disagree[n_plots:])[:n_marked] + n_plots
+    plotted = [*range(min(n_plots, len(found))), *later.tolist()]
+    with single_threaded_blas():
+        clouds = dict(zip(plotted, _clouds(found[plotted], sides, job), strict=True))
+    fields = zip(
+        [Column.of(sides[0], position) for position in found.left.tolist()],
+        [Column.of(sides[1], position) for position in found.right.tolist()],
+        *(field.tolist() for field in (found.r, found.n, found.p_value, found.p_adjusted)),
+        defined(pearson),
+        defined(spearman),
+        disagree.tolist(),
+        map(clouds.get, range(len(found))),
+        strict=True,
+    )
+    return Listing(found.stats["pairs"], [Pair(*pair) for pair in fields])
+
+
+def defined(values: np.ndarray) -> list[float | None]:
+    return [None if isnan(value) else value for value in values.tolist()]
+
+
+def _batches(found: Pairs, sides: Sides, job: Job) -> Iterator[tuple[Pairs, list[Part], Any]]:
+    """Runs of pairs, the parts that hold their columns, and each pair's places in those parts."""
+    room = max(2, job.memory // (2 * _BYTES_PER_VALUE * job.n_rows))
+    needed = len({*found.left.tolist(), *found.right.tolist()})
+    for span in spans(len(found), max(1, len(found) if needed <= room else room // 2)):
+        batch = found[span]
+        ends = np.array([batch.left, batch.right])
+        parts, places = [], []
+        for table, positions in zip(sides, [ends] if sides[0] is sides[1] else ends, strict=False):
+            distinct, inverse = np.unique(positions, return_inverse=True)
+            places.append(inverse + sum(map(len, parts)))
+            parts.append(_in_memory(table, distinct))
+        yield batch, parts, np.reshape(places, (2, -1))
+
+
+def _in_memory(table: Table, positions: np.ndarray) -> Part:
+    part = Part.of(table.select(positions).load())
+    return part if part.is_sparse else replace(part, matrix=np.asfortranarray(part.matrix))
+
+
+def _by(method: Method, found: Pairs, sides: Sides, job: Job) -> np.ndarray:
+    if method == job.method:
+        return found.r
+    job = replace(job, method=method)
+    runs = [_check(*batch, job) for batch in _batches(found, sides, job)]
+    return np.concatenate([np.empty(0), *runs]).clip(-1, 1)
+
+
+def _check(batch: Pairs, parts: list[Part], places: np.ndarray, job: Job) -> np.ndarray:
+    matrices = [part.prepared(job) for part in parts]
+    r, gappy = np.empty(len(batch)), batch.n < job.n_rows
+    # Only pairs with gaps need ranking again.
+    for which, how in ((~gappy, replace(job, method="pearson")), (gappy, job)):
+        if which.any():
+            r[which] = _check_on_threads(PlainScreen(matrices, how), *places[:, which], job)
+    return r
+
+
+def _check_on_threads(screen: PlainScreen, left: Any, right: Any, job: Job) -> np.ndarray:
+    runs = job.team.split(len(left), 30 * job.n_rows)
+    with single_threaded_blas():
+        return np.concatenate(job.team.map(lambda at: screen.check(left[at], right[at])[0], runs))
+
+
+def _clouds(found: Pairs, sides: Sides, job: Job) -> Iterator[Cloud | None]:
+    job = replace(job, method="pearson")
+    for _, parts, places in _batches(found, sides, job):
+        yield from _clouds_within(parts, places, sides[1].row_labels, job)
+
+
+def _clouds_within(parts: list[Part], places: np.ndarray, labels: Any, job: Job) -> list[Any]:
+    homes = [(side, at) for side, part in enumerate(parts) for at in range(len(part))]
+    raw, exact = [part.matrix for part in parts], [part.prepared(job) for part in parts]
+    rows = slice(0, job.n_rows)
+
+    def read(matrices: list[Any], pair: np.ndarray) -> np.ndarray:
+        ends = (homes[place] for place in pair)
+        return np.vstack(
+            [read_columns(matrices[side], rows, slice(at, at + 1)) for side, at in ends]
+        )
+
+    return job.team.map(lambda pair: cloud_of(read(raw, pair), read(exact, pair), labels), places.T)

@@ -1,0 +1,65 @@
+"""A summary as one HTML file. Every name is real text, so the browser's fonts and escaping serve."""
+
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from math import log
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+
+from corrsieve import __version__
+from corrsieve.reporting import wording
+from corrsieve.reporting.clouds import opacities
+from corrsieve.reporting.summary import DISAGREEMENT, SIGNIFICANCE, Cloud, Ranking, Summary
+from corrsieve.tables.escaping import printable
+
+_FOLDER = Path(__file__).with_name("templates")
+
+
+def render(summary: Summary) -> str:
+    return _template().render(vars(summary))
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (
+        *(wording.shortened, wording.correlation, wording.amount, wording.measurement),
+        *(wording.probability, wording.counted, wording.measures, wording.outlier_note),
+        *(printable, wording.runs, dots, along),
+    )
+    environment.filters |= {function.__name__: function for function in filters}
+    environment.filters["grouped"] = "{:,}".format
+    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    constants = {
+        "STYLE": style,
+        "SCRIPT": script,
+        "SCRIPT_HASH": b64encode(sha256(script.encode()).digest()).decode(),
+        "VERSION": __version__,
+        "METHODS": wording.METHODS,
+        "DISAGREEMENT": DISAGREEMENT,
+        "SIGNIFICANCE": SIGNIFICANCE,
+    }
+    return environment.get_template("page.html", globals=constants)
+
+
+def dots(cloud: Cloud) -> dict[float, str]:
+    """An SVG path for each opacity, of which every segment is drawn as one round dot."""
+    paths: dict[float, list[str]] = {}
+    for x, y, opacity in zip(cloud.x, cloud.y, opacities(cloud), strict=True):
+        paths.setdefault(opacity, []).append(f"M{x} {cloud.steps - y}h0")
+    return {opacity: "".join(paths[opacity]) for opacity in sorted(paths)}
+
+
+def along(value: float, ranking: Ranking) -> float:
+    """How far along the histogram's axis a score lies, in per cent."""
+    scale = log if ranking.logarithmic else float
+    low, high = scale(ranking.edges[0]), scale(ranking.edges[-1])
+    return round(100 * (scale(value) - low) / (high - low), 2)

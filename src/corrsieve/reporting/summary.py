@@ -1,0 +1,186 @@
+"""All that a report says, as plain records that turn into JSON. None stands for undefined."""
+
+from dataclasses import dataclass
+
+from corrsieve.tables import Table
+
+# Pearson and Spearman values this far apart are marked, as is a row that moves r this much.
+DISAGREEMENT = 0.2
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Column:
+    position: int
+    name: str
+
+    @classmethod
+    def of(cls, table: Table, position: int) -> "Column":
+        return cls(int(position), str(table.name_of(position)))
+
+
+@dataclass(frozen=True)
+class Some:
+    """`count` columns, of which the first few are `shown`."""
+
+    count: int
+    shown: list[Column]
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`effective_if_independent` is the noise floor, in effective columns."""
+
+    n_rows: int
+    n_columns: int
+    n_used: int
+    effective_columns: float
+    effective_if_independent: float
+    effective_adjusted: float
+    most_effective: int | None
+    n_copies: int
+    n_copy_sets: int
+    copy_sets: list[Some]
+    skipped: dict[str, Some]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Outlier:
+    """The one row without which a pair's Pearson r would be far weaker, or undefined.
+
+    `row` is a position, from 0. `x` and `y` are on the grid of its cloud.
+    """
+
+    row: int
+    label: str | None
+    x: int
+    y: int
+    pearson_without: float | None
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Every shared row of a pair, counted on a grid from 0 to `steps` across each range."""
+
+    x_range: tuple[float, float]
+    y_range: tuple[float, float]
+    steps: int
+    x: list[int]
+    y: list[int]
+    counts: list[int]
+    outlier: Outlier | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`r` is by the report's method. Only the leading pairs have a `cloud`."""
+
+    left: Column
+    right: Column
+    r: float
+    n: int
+    p_value: float
+    p_adjusted: float
+    pearson: float | None
+    spearman: float | None
+    disagree: bool
+    cloud: Cloud | None
+
+
+@dataclass(frozen=True)
+class Listing:
+    searched: int
+    listed: list[Pair]
+
+
+@dataclass(frozen=True)
+class Target:
+    """The target is on the left of each pair."""
+
+    column: Column
+    features: Listing
+
+
+@dataclass(frozen=True)
+class Group:
+    """`mean_strength` is the mean |r| between two of its columns."""
+
+    label: str
+    columns: list[Column]
+    effective_columns: float
+    mean_strength: float
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """`groups` has the label of each column's group."""
+
+    columns: list[Column]
+    groups: list[str | None]
+    r: list[list[float | None]]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The `n_clustered` most redundant columns, joined while their mean |r| reaches `cut`."""
+
+    n_clustered: int
+    cut: float
+    n_groups: int
+    listed: list[Group]
+    heat_map: HeatMap
+
+
+@dataclass(frozen=True)
+class Score:
+    column: Column
+    c2: float
+    noise_floor: float
+    copies: int
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`edges` and `counts` are a histogram of every used column's C²."""
+
+    listed: list[Score]
+    median: float
+    noise_floor: float
+    edges: list[float]
+    counts: list[int]
+    logarithmic: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    threshold: float
+    kept: int
+    command: str
+    python: str
+
+
+@dataclass(frozen=True)
+class Dropping:
+    """`n_columns` are at stake, among them `n_rare` that the other sections skip.
+
+    They include neither a target nor the `n_constant`, which go at any threshold.
+    """
+
+    n_columns: int
+    n_rare: int
+    n_constant: int
+    prefers_target: bool
+    steps: list[Step]
+
+
+@dataclass(frozen=True)
+class Summary:
+    title: str
+    method: str
+    overview: Overview
+    pairs: Listing
+    groups: Grouping
+    ranking: Ranking
+    dropping: Dropping
+    targets: list[Target]
