@@ -5,9 +5,12 @@ from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
+from scipy import sparse
 
 import corrsieve as cs
 from corrsieve.search import executor
+from corrsieve.search.bridges import Bridges, principal_bridges, principal_directions
+from corrsieve.search.plan import Planner
 from corrsieve.search.routes import Route
 from tests.oracle import ranked_pairs
 
@@ -49,6 +52,29 @@ def make_table(kind, shape, seed=0, gaps=0.0):
 def forced(screen, width=10**9):
     """Send every search to one screen, at most `width` columns at a time."""
     with mock.patch.object(executor, "choose_route", lambda sides, job: Route(screen, width)):
+        yield
+
+
+def store_for(screen):
+    return sparse.csc_array if screen == "postings" else np.asarray
+
+
+def bridges_named(choice, draft):
+    """Bridges as `Bridges.describe` names them, or "whole"."""
+    n_rows, count = draft.job.n_rows, int(choice.split()[0].replace("whole", "0"))
+    if choice.endswith("principal"):
+        sample = draft.units(np.arange(len(draft.values)))
+        return principal_bridges(principal_directions(sample, count), count)
+    return Bridges(n_rows, count if 0 < count < n_rows else n_rows)
+
+
+@contextmanager
+def on_bridges(choice):
+    """Send every search through the sieve, on the given bridges."""
+    with (
+        forced("sieve"),
+        mock.patch.object(Planner, "choose", lambda self, *_: bridges_named(choice, self._draft)),
+    ):
         yield
 
 
