@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from corrsieve.errors import InputError as InputError
     from corrsieve.errors import TooLargeError as TooLargeError
-    from corrsieve.learn import RedundancyForestClassifier as RedundancyForestClassifier
-    from corrsieve.learn import RedundancyForestRegressor as RedundancyForestRegressor
-    from corrsieve.learn import RedundancyKNeighborsClassifier as RedundancyKNeighborsClassifier
-    from corrsieve.learn import RedundancyKNeighborsRegressor as RedundancyKNeighborsRegressor
-    from corrsieve.learn import RedundancyRidge as RedundancyRidge
-    from corrsieve.learn import RedundancyScaler as RedundancyScaler
-    from corrsieve.learn.treelets import Treelets as Treelets
+    from corrsieve.learn.forest import RedundancyForestClassifier as RedundancyForestClassifier
+    from corrsieve.learn.forest import RedundancyForestRegressor as RedundancyForestRegressor
+    from corrsieve.learn.linear import RedundancyRidge as RedundancyRidge
+    from corrsieve.learn.neighbors import (
+        RedundancyKNeighborsClassifier as RedundancyKNeighborsClassifier,
+    )
+    from corrsieve.learn.neighbors import (
+        RedundancyKNeighborsRegressor as RedundancyKNeighborsRegressor,
+    )
+    from corrsieve.learn.scaler import RedundancyScaler as RedundancyScaler
     from corrsieve.learn.selection import DropCorrelated as DropCorrelated
     from corrsieve.learn.selection import SelectByCorrelation as SelectByCorrelation
+    from corrsieve.learn.treelets import Treelets as Treelets
     from corrsieve.reporting import Report as Report
     from corrsieve.reporting import report as report
     from corrsieve.scores import Redundancy as Redundancy
@@ -38,12 +42,12 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "errors",
     "TooLargeError": "errors",
-    "RedundancyForestClassifier": "learn",
-    "RedundancyForestRegressor": "learn",
-    "RedundancyKNeighborsClassifier": "learn",
-    "RedundancyKNeighborsRegressor": "learn",
-    "RedundancyRidge": "learn",
-    "RedundancyScaler": "learn",
+    "RedundancyForestClassifier": "learn.forest",
+    "RedundancyForestRegressor": "learn.forest",
+    "RedundancyKNeighborsClassifier": "learn.neighbors",
+    "RedundancyKNeighborsRegressor": "learn.neighbors",
+    "RedundancyRidge": "learn.linear",
+    "RedundancyScaler": "learn.scaler",
     "Treelets": "learn.treelets",
     "DropCorrelated": "learn.selection",
     "SelectByCorrelation": "learn.selection",
