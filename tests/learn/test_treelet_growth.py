@@ -1,4 +1,4 @@
-"""Both ways of finding merges give what the definition does."""
+"""Every way of finding merges gives what the definition does."""
 
 import os
 import platform
@@ -16,9 +16,11 @@ from tests.learn.naive_treelets import naive_treelets
 from tests.search.support import SIGNS, make_table
 
 
-@pytest.fixture(params=["matrix", "columns"])
-def either_way(request, monkeypatch):
+@pytest.fixture(params=["matrix", "columns", "columns after a search"])
+def every_way(request, monkeypatch):
     monkeypatch.setattr(treelet_growth, "_suits_matrix", lambda *_: request.param == "matrix")
+    if "search" in request.param:
+        monkeypatch.setattr(treelet_growth, "_SMALL_SEARCH", 0)
 
 
 def assert_as_naive(X, store=np.asarray, **settings):
@@ -30,8 +32,8 @@ def assert_as_naive(X, store=np.asarray, **settings):
     np.testing.assert_allclose(fitted.energy(), variances[-1] / variances[0].sum(), atol=1e-12)
 
 
-@pytest.mark.usefixtures("either_way")
-class TestEitherWay:
+@pytest.mark.usefixtures("every_way")
+class TestEveryWay:
     @pytest.mark.parametrize("kind", ["gaussian", "heavy tails", "factors", "near copies"])
     @pytest.mark.parametrize("sign", SIGNS)
     @pytest.mark.parametrize(("shape", "standardize"), [((5, 150), False), ((70, 90), True)])
@@ -105,6 +107,7 @@ class TestEitherWay:
 
 def test_a_wide_table_agrees_with_its_matrix_in_far_less_memory(monkeypatch):
     X = make_table("factors", (20, 3000)) + make_table("gaussian", (20, 3000), seed=1)
+    monkeypatch.setattr(treelet_growth, "_SMALL_SEARCH", 0)
     cs.Treelets().fit(X)
     monkeypatch.setattr(treelet_growth, "_PRODUCTS_PER_CALL", 10**7)
     tracemalloc.start()
@@ -120,10 +123,10 @@ def test_a_wide_table_agrees_with_its_matrix_in_far_less_memory(monkeypatch):
 def test_a_cpu_without_int8_instructions_gives_the_same_merges():
     script = (
         "import corrsieve as cs, numpy as np; from corrsieve.kernels.tiles import TARGET;"
-        "X = np.random.default_rng(0).standard_normal((9, 1010)); assert TARGET is None;"
+        "X = np.random.default_rng(0).standard_normal((9, 600)); assert TARGET is None;"
         "print(cs.Treelets().fit(X).merges_.tolist())"
     )
     environment = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+sse2"}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-    expected = cs.Treelets().fit(np.random.default_rng(0).standard_normal((9, 1010))).merges_
+    expected = cs.Treelets().fit(np.random.default_rng(0).standard_normal((9, 600))).merges_
     assert done.stdout.decode().strip() == str(expected.tolist()), done.stderr.decode()

@@ -15,7 +15,7 @@ import numpy as np
 
 from corrsieve.kernels import treelet_rotation
 from corrsieve.kernels.compiling import compiled, inlined, outlined
-from corrsieve.kernels.formulas import LAST_PARTNER, OPEN
+from corrsieve.kernels.formulas import LAST_PARTNER, OPEN, grade
 from corrsieve.kernels.sketches import LANES
 from corrsieve.kernels.tiles import ROWS
 from corrsieve.kernels.treelet_panel import (
@@ -53,12 +53,12 @@ class Tree(NamedTuple):
     scratch: Scratch
 
 
-def new_tree(units: np.ndarray, n_rows: int, deviations: np.ndarray, matches: np.ndarray) -> Tree:
-    """Start from each column's best match among all the others."""
+def new_tree(units: np.ndarray, n_rows: int, deviations: np.ndarray) -> Tree:
+    """Every match starts out perfect and stale. The caller may put true ones in their place."""
     count = len(deviations)
     columns = np.zeros(count, COLUMN)
     columns["born"], columns["plan_with"] = np.arange(count), _NEVER
-    columns["match"], columns["match_born"] = matches, LAST_PARTNER - (matches & LAST_PARTNER)
+    columns["match"], columns["match_born"] = grade(1.0, 0), _NEVER
     leaves = max(_FINALISTS, 1 << (count - 1).bit_length())
     winners = np.full(2 * leaves, count - 1)
     winners[leaves : leaves + count] = np.arange(count)

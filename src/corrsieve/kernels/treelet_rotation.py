@@ -1,6 +1,7 @@
 """The rotation that merges two columns. This module does not import Numba."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _TIE = 1e-12
 
 
 def rotation(
-    first: int, second: int, r: float, deviations: np.ndarray
+    first: int, second: int, r: float, deviations: Any
 ) -> tuple[tuple[int, int, float, float, float, float], float, float]:
     """Decorrelate two columns, by at most 45°, so that the one with more variance keeps more.
 

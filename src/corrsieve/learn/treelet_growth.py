@@ -8,21 +8,20 @@ import numpy as np
 from corrsieve.errors import InputError, TooLargeError
 from corrsieve.kernels.formulas import LAST_PARTNER, STEPS, grade, strength_of
 from corrsieve.kernels.treelet_rotation import MERGE, rotation
+from corrsieve.learn.treelet_columns import BLOCK_ROWS, Centring, correlation_matrix, unit_columns
 from corrsieve.runtime.memory import format_size
 from corrsieve.runtime.progress import Progress
-from corrsieve.runtime.threads import Team, single_threaded_blas, spans
+from corrsieve.runtime.threads import Team, spans
 from corrsieve.search import neighbors
 from corrsieve.search.job import SIGNS, Sign
-from corrsieve.search.standardise import Moments, read_columns
 
-# So few columns are merged, in a few hundredths of a second, before Numba could be imported.
-_FEW_COLUMNS = 1000
-_CACHED_VALUES = 1 << 16
-_BLOCK_ROWS = 1024
+# So few columns are merged, in about 10 ms, long before Numba could be imported.
+_FEW_COLUMNS = 500
+_LEVELS_PER_ADVANCE = 256
+# Up to this much work, about 50 ms, the kernel finds the first matches sooner than the search does.
+_SMALL_SEARCH = 3e10
 # About 20 ms of searching, after which Ctrl-C is heard.
 _PRODUCTS_PER_CALL = 1 << 30
-_ALL = slice(None)
-_FLOAT = np.finfo(np.float64)
 
 
 class Settings(NamedTuple):
@@ -34,14 +33,14 @@ class Settings(NamedTuple):
     progress: bool | None
 
 
-def find_merges(X: Any, settings: Settings) -> tuple[Moments, np.ndarray]:
+def find_merges(X: Any, settings: Settings) -> tuple[Centring, np.ndarray]:
     """Measure a dense or sparse table without gaps, and find its merges as an array of `MERGE`."""
     n_rows, by_matrix = X.shape[0], _suits_matrix(X.shape, settings)
-    moments, values = (_correlations if by_matrix else _unit_columns)(X, settings.team)
-    varying, deviations = np.flatnonzero(moments.squares > 0), deviations_of(moments)
+    centring, values = (correlation_matrix if by_matrix else unit_columns)(X, settings.team)
+    varying, deviations = np.flatnonzero(centring.deviation), centring.deviation
     if settings.standardize:
         deviations = np.sign(deviations)
-    elif deviations.max() > _FLOAT.max / (n_rows * len(deviations)) ** 0.5:
+    elif deviations.max() > np.finfo(np.float64).max / (n_rows * len(deviations)) ** 0.5:
         raise InputError("sums of values this large overflow: rescale or standardize the columns")
     merges = np.zeros(settings.levels, MERGE)
     found = merges[: max(len(varying) - 1, 0)]
@@ -61,13 +60,7 @@ def find_merges(X: Any, settings: Settings) -> tuple[Moments, np.ndarray]:
         rest["stays"] = root
         rest["deviation"] = found["deviation"][-1] if len(found) else deviations[root]
         rest["retires"] = np.setdiff1d(np.flatnonzero(deviations == 0), [root])[: len(rest)]
-    return moments, merges
-
-
-def deviations_of(moments: Moments) -> np.ndarray:
-    """The standard deviations, which are 0 for constant columns only."""
-    deviations = np.sqrt(moments.squares / moments.present) / moments.scale
-    return np.maximum(deviations, _FLOAT.smallest_subnormal * (moments.squares > 0))
+    return centring, merges
 
 
 def _suits_matrix(shape: tuple[int, int], settings: Settings) -> bool:
@@ -75,7 +68,7 @@ def _suits_matrix(shape: tuple[int, int], settings: Settings) -> bool:
     n_rows, width = shape
     if width > LAST_PARTNER:
         raise TooLargeError(f"treelets take at most {LAST_PARTNER:,} columns, not {width:,}")
-    as_matrix = 8 * width * (width + _BLOCK_ROWS) * (settings.team.size + 1)
+    as_matrix = 8 * width * (width + BLOCK_ROWS) * (settings.team.size + 2)
     as_columns = width * (14 * n_rows + 800)
     by_matrix = width <= max(_FEW_COLUMNS, n_rows)
     by_matrix &= as_matrix <= max(settings.memory, as_columns)
@@ -87,29 +80,6 @@ def _suits_matrix(shape: tuple[int, int], settings: Settings) -> bool:
     return by_matrix
 
 
-def _correlations(X: Any, team: Team) -> tuple[Moments, np.ndarray]:
-    """The correlation matrix of the columns that vary."""
-    X = X.tocsr() if hasattr(X, "tocsr") else X
-    blocks = spans(X.shape[0], max(_BLOCK_ROWS, _CACHED_VALUES // X.shape[1]))
-    parts = team.map(lambda rows: Moments.of(read_columns(X, rows, _ALL), centre=True), blocks)
-    moments = Moments.merge(parts, centre=True)
-    varies = moments.squares > 0
-
-    def multiply(rows: slice) -> np.ndarray:
-        units = read_columns(X, rows, _ALL)
-        moments.standardise(units, gappy=False)
-        units = units if varies.all() else units[varies]
-        return units @ units.T
-
-    matrix = np.zeros((np.count_nonzero(varies),) * 2)
-    with single_threaded_blas():
-        # Products are added in the order of the rows, whatever the number of threads.
-        for group in spans(len(blocks), team.size * max(1, _CACHED_VALUES // X.shape[1] ** 2)):
-            for product in team.map(multiply, blocks[group]):
-                matrix += product
-    return moments, matrix
-
-
 def _merge_matrix(
     matrix: np.ndarray,
     deviations: np.ndarray,
@@ -118,55 +88,30 @@ def _merge_matrix(
     advance: Callable[[float], None],
 ) -> None:
     """Keep a bound on each row's best entry, and look at a row only when its bound is highest."""
-    retired, sign = np.zeros(len(matrix)), SIGNS[settings.sign]
-
-    def strengths(column: int) -> np.ndarray:
-        row = np.rint(strength_of(matrix[column], sign) * STEPS) + retired
-        row[column] = -np.inf
-        return row
-
-    bounds = np.array([strengths(column).max() for column in range(len(matrix))])
-    for level in range(len(merges)):
-        while True:
-            first = int(bounds.argmax())
-            row = strengths(first)
-            second = int(row.argmax())
-            if row[second] >= bounds[first]:
-                break
-            bounds[first] = row[second]
-        r = max(-1.0, min(1.0, matrix[first, second]))
-        merge, own, other = rotation(first, second, r, deviations)
-        stays, retires, _, _, deviation, _ = merges[level] = merge
-        deviations[stays] = deviation
-        matrix[stays] = matrix[:, stays] = own * matrix[stays] + other * matrix[retires]
-        retired[retires] = bounds[retires] = -np.inf
-        row = strengths(stays)
-        np.maximum(bounds, row, out=bounds)
-        bounds[stays] = row.max()
-        advance(1 / len(merges))
-
-
-def _unit_columns(X: Any, team: Team) -> tuple[Moments, np.ndarray]:
-    """The columns that vary as unit vectors, in the rows that the kernel works on."""
-    from corrsieve.kernels.treelet_panel import new_units
-
-    X = X.tocsc() if hasattr(X, "tocsc") else X
-    n_rows, width = X.shape
-    units = new_units(n_rows, width)
-
-    def write(span: slice) -> Moments:
-        columns = read_columns(X, _ALL, span)
-        moments = Moments.of(columns, centre=True)
-        np.multiply(columns, moments.inverse_length[:, None], out=units[span, :n_rows])
-        return moments
-
-    parts = team.map(write, spans(width, max(16, _CACHED_VALUES // n_rows)))
-    moments = Moments(*map(np.concatenate, zip(*parts, strict=True)))
-    varying = np.flatnonzero(moments.squares > 0)
-    if len(varying) < width:
-        for span in spans(len(varying), 256):
-            units[span] = units[varying[span]]
-    return moments, units
+    sign, spreads, retired = SIGNS[settings.sign], deviations.tolist(), np.zeros(len(matrix))
+    strengths = np.rint(strength_of(matrix, sign) * STEPS)
+    np.fill_diagonal(strengths, -np.inf)
+    bounds = strengths.max(axis=1)
+    for levels in spans(len(merges), _LEVELS_PER_ADVANCE):
+        for level in range(levels.start, levels.stop):
+            while True:
+                first = bounds.argmax().item()
+                second = strengths[first].argmax().item()
+                if (best := strengths.item(first, second)) >= bounds.item(first):
+                    break
+                bounds[first] = best
+            r = max(-1.0, min(1.0, matrix.item(first, second)))
+            merge, own, other = rotation(first, second, r, spreads)
+            stays, retires, _, _, deviation, _ = merges[level] = merge
+            spreads[stays] = deviation
+            matrix[stays] = matrix[:, stays] = row = own * matrix[stays] + other * matrix[retires]
+            row = np.rint(strength_of(row, sign) * STEPS)
+            row[stays] = retired[retires] = bounds[retires] = strengths[:, retires] = -np.inf
+            row += retired
+            strengths[stays] = strengths[:, stays] = row
+            np.maximum(bounds, row, out=bounds)
+            bounds[stays] = row.item(row.argmax())
+        advance((levels.stop - levels.start) / len(merges))
 
 
 def _merge_columns(
@@ -180,19 +125,20 @@ def _merge_columns(
     from corrsieve.kernels.treelet_merges import grow, new_tree
 
     count, sign = len(deviations), SIGNS[settings.sign]
-    nearest = neighbors(
-        units[:count, :n_rows].T,
-        k=1,
-        method="cosine",
-        sign=settings.sign,
-        min_nonzero=1,
-        n_jobs=settings.team.size,
-        max_memory=settings.memory,
-        progress=settings.progress,
-    )
-    matches = np.empty(count, np.int64)
-    matches[nearest.left] = grade(strength_of(nearest.r, sign), nearest.right)
-    tree = new_tree(units, n_rows, deviations, matches)
+    tree = new_tree(units, n_rows, deviations)
+    if count * count * (n_rows + 200) > _SMALL_SEARCH:
+        nearest = neighbors(
+            units[:count, :n_rows].T,
+            k=1,
+            method="cosine",
+            sign=settings.sign,
+            min_nonzero=1,
+            n_jobs=settings.team.size,
+            max_memory=settings.memory,
+            progress=settings.progress,
+        )
+        tree.columns["match"][nearest.left] = grade(strength_of(nearest.r, sign), nearest.right)
+        tree.columns["match_born"][nearest.left] = nearest.right
     for levels in spans(len(merges), max(1, _PRODUCTS_PER_CALL // (count * n_rows))):
         grow(tree, merges[levels], sign)
         advance((levels.stop - levels.start) / len(merges))

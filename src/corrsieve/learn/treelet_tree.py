@@ -10,7 +10,7 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.kernels.formulas import strength_of
 from corrsieve.learn.treelet_basis import Rotations
-from corrsieve.learn.treelet_growth import Settings, deviations_of, find_merges
+from corrsieve.learn.treelet_growth import Settings, find_merges
 from corrsieve.runtime.memory import memory_budget
 from corrsieve.runtime.threads import Team, spans
 from corrsieve.search.job import SIGNS, Sign
@@ -56,10 +56,8 @@ class TreeletTree:
         levels = most if n_levels is None else min(most, whole_number("n_levels", n_levels, 0))
         sign, memory = one_of("sign", sign, get_args(Sign)), memory_budget(max_memory)
         settings = Settings(levels, sign, standardize, Team(n_jobs), memory, progress)
-        moments, merges = find_merges(X, settings)
-        deviations = deviations_of(moments)
+        (pivot, mean, deviations), merges = find_merges(X, settings)
         scale = np.where((deviations > 0) & standardize, deviations, 1)
-        pivot, mean = moments.pivot / moments.scale, moments.mean / moments.scale
         return cls(merges, SIGNS[sign], pivot, mean, scale, deviations / scale)
 
     @property
