@@ -71,6 +71,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in {"fillmore", "plot"}:
+        return import_module(f"corrsieve.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'corrsieve' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"corrsieve.{_HOMES[name]}"), name)

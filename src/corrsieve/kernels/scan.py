@@ -108,7 +108,7 @@ def _sift(scratch: tuple, panel_notes: np.ndarray, column: int, sign: int, stret
 
 @outlined
 def _sift_with_gaps(
-    planes: np.ndarray, panel: tuple, scratch: tuple, column: int, sign: int, table: tuple
+    sketch: tuple, panel: tuple, scratch: tuple, column: int, sign: int, table: tuple
 ) -> None:
     """Narrow the marks by the correlation of the sketches on just the rows that both have."""
     words, notes = panel[:2]
@@ -116,9 +116,8 @@ def _sift_with_gaps(
     _, _, height, centre, min_overlap = table
     for number in range(5):
         tile = words[_PANEL_PLANES[number], column // COLUMNS]
-        store_tile(
-            products[number + 1], multiply(planes, addresses[_ROW_PLANES[number]], tile, len(tile))
-        )
+        rows = addresses[_ROW_PLANES[number]]
+        store_tile(products[number + 1], multiply(sketch[0], sketch[1], rows, tile, len(tile)))
     gaps, squares = _notes(notes, GAPS, column), _notes(notes, SQUARES, column)
     for row in range(ROWS):
         own, at, step = row_notes[row], row * COLUMNS, ROWS * COLUMNS
@@ -152,8 +151,9 @@ def _load_rows(sketch: tuple, rows: tuple, top: int, bars: np.ndarray, scratch: 
     for row in range(ROWS):
         place, own = min(top + row, len(slots) - 1), row_notes[row]
         for plane in range(len(planes)):
-            addresses[plane, 0, row] = (plane * planes.shape[1] + slots[place]) * planes.shape[2]
-            addresses[plane, 1, row] = starts[plane, slots[place]]
+            line = plane * planes.shape[1] + slots[place]
+            addresses[plane, 0, row] = line * planes.shape[2]
+            addresses[plane, 1, row] = line * starts.shape[2]
         for note in range(NOTES):
             own[note] = notes[slots[place], note]
         own[REACH] = reach(bars[ids[place]])
@@ -180,7 +180,7 @@ def scan(
     strips of `rows`, which strips of the panel each visits, and the place among the rows of the
     panel's first column, since a row only meets later columns.
     """
-    planes = sketch[0]
+    planes, starts, _ = sketch
     row_ids = rows[1]
     words, notes, ids = panel
     strips, visits, offset = task
@@ -206,7 +206,8 @@ def scan(
             begin, end = max(part * STRIP, earliest), min((part + 1) * STRIP, len(ids))
             state[TILES] += max(end - begin + COLUMNS - 1, 0) // COLUMNS
             for column in range(begin, end, COLUMNS):
-                tile = multiply(planes, addresses[0], words[0, column // COLUMNS], words.shape[2])
+                own = words[0, column // COLUMNS]
+                tile = multiply(planes, starts, addresses[0], own, words.shape[2])
                 bound = column_peaks(tile) * _notes(notes, SCALE, column) * scale
                 bound += _notes(notes, REST, column) * rest
                 chords = max(_notes(notes, REACH, column), farthest) + _notes(notes, CHORD, column)
@@ -216,7 +217,7 @@ def scan(
                 store_tile(products, tile)
                 survivors = _sift(scratch, notes, column, 0 if masked else sign, stretch)
                 if masked and survivors >= _WORTH_MASKING:
-                    _sift_with_gaps(planes, panel, scratch, column, sign, table)
+                    _sift_with_gaps(sketch, panel, scratch, column, sign, table)
                 for row in range(min(ROWS, len(row_ids) - top) if survivors else 0):
                     skipped = min(max(top + row + 1 - offset - column, 0), COLUMNS)
                     mask = masks[row] >> skipped << skipped & (1 << min(end - column, COLUMNS)) - 1

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from corrsieve.kernels.compiling import compiled
+from corrsieve.kernels.compiling import compiled, inlined
 from corrsieve.kernels.drafts import GAP, LONGEST, chord_of, dot
-from corrsieve.kernels.tiles import AMPLITUDE, BIAS
+from corrsieve.kernels.tiles import AMPLITUDE, BIAS, LONGEST_HALF, RUN
 from corrsieve.kernels.vectors import bits, largest, load, rint, splat, store, total, where
 
 LANES = 16
@@ -23,6 +23,11 @@ NOTES = 8
 
 # The planes of a sketch. Only a table with many gaps has the last two.
 VALUE_PLANE, GAP_PLANE, SQUARE_PLANE = range(3)
+
+# 1 for the lanes that become the first two bytes of a word.
+_FIRST_HALF = np.resize(np.array([1, 1, 0, 0], np.float32), LANES)
+# What rounding can add to the length of half a run, with a little for float32.
+_HALF_ROUNDING = 0.51 * (RUN / 2) ** 0.5
 
 
 @compiled(allocates=False)
@@ -65,6 +70,25 @@ def survey(
         signatures[column] = signature
 
 
+@inlined
+def _write_plane(values: np.ndarray, out: np.ndarray, starts: np.ndarray) -> float:
+    """Store whole numbers as bytes, with what each run's sums start from. Returns their sum."""
+    depth, whole = len(out), 0.0
+    for place in range(0, depth - LANES + 1, LANES):
+        store(out, place, load(values, place, LANES, np.float32))
+    for place in range(depth - depth % LANES, depth, 4):
+        store(out, place, load(values, place, 4, np.float32))
+    for run in range(len(starts)):
+        sums = splat(np.int32(0), LANES)
+        for place in range(run * RUN, min((run + 1) * RUN, depth) if RUN else depth, LANES):
+            sums += load(values, place, LANES, np.int32)
+        first = total(where(load(_FIRST_HALF, 0, LANES, np.float32) > 0, sums, 0)) if RUN else 0
+        second = total(sums) - first
+        starts[run] = (-BIAS * first & 0xFFFF) + (-BIAS * second << 16) if RUN else -BIAS * second
+        whole += first + second
+    return whole
+
+
 @compiled(allocates=False)
 def quantise(
     coordinates: np.ndarray,
@@ -81,19 +105,23 @@ def quantise(
     """
     coordinate_error, square_error, finest_step, whole = tolerances
     planes, starts, notes = sketch
-    width, depth = coordinates.shape[1], planes.shape[2]
+    width = coordinates.shape[1]
     for slot in range(len(columns)):
-        values, out, note = (
-            coordinates[slot],
-            planes[VALUE_PLANE, first + slot],
-            notes[first + slot],
-        )
-        peaks = squares = errors = rounded_squares = sums = splat(np.float32(0), LANES)
-        for place in range(0, width, LANES):
-            value = load(values, place, LANES, np.float32)
-            peaks = max(peaks, abs(value))
-            squares += value * value
+        values, row, note = coordinates[slot], first + slot, notes[first + slot]
+        peaks = squares = errors = rounded_squares = splat(np.float32(0), LANES)
+        longest = np.float32(0)
+        for top in range(0, width, RUN or width):
+            run = splat(np.float32(0), LANES)
+            for place in range(top, min(top + (RUN or width), width), LANES):
+                value = load(values, place, LANES, np.float32)
+                peaks = max(peaks, abs(value))
+                run += value * value
+            squares += run
+            if RUN:
+                half = run * load(_FIRST_HALF, 0, LANES, np.float32)
+                longest = max(longest, total(half), total(run - half))
         step = max(largest(peaks) / AMPLITUDE, finest_step, 1.1 / LONGEST)
+        step = max(step, math.sqrt(longest) / (LONGEST_HALF - _HALF_ROUNDING))
         gain = np.float32(1 / step)
         for place in range(0, width, LANES):
             value = load(values, place, LANES, np.float32) * gain
@@ -101,11 +129,7 @@ def quantise(
             store(values, place, rounded)
             errors += (value - rounded) * (value - rounded)
             rounded_squares += rounded * rounded
-            sums += rounded
-        for place in range(0, depth - LANES + 1, LANES):
-            store(out, place, load(values, place, LANES, np.float32))
-        for place in range(depth - depth % LANES, depth, 4):
-            store(out, place, load(values, place, 4, np.float32))
+        whole_sum = _write_plane(values, planes[VALUE_PLANE, row], starts[VALUE_PLANE, row])
 
         rest_squared = 1.0 - total(squares)
         most_rest = 0.0 if whole else math.sqrt(max(rest_squared + square_error, 0.0))
@@ -116,31 +140,32 @@ def quantise(
         draft_chord = facts[columns[slot]]["chord"]
         note[SCALE], note[REST] = step * inverse_length, most_rest * inverse_length
         note[CHORD] = chord_of(error) + draft_chord
-        note[SQUARES], note[SUM] = total(rounded_squares) * (1 - square_error), total(sums)
+        note[SQUARES], note[SUM] = total(rounded_squares) * (1 - square_error), whole_sum
         note[ERROR] = (error + draft_chord) / step
         note[GAPS] = facts[columns[slot]]["gaps"]
         note[DRIFT] = facts[columns[slot]]["drift"] * facts[columns[slot]]["inverse_length"] / step
-        starts[VALUE_PLANE, first + slot] = -BIAS * np.int64(total(sums))
 
 
 @compiled(allocates=False)
 def add_gap_planes(
+    rounded: np.ndarray,
     drafts: np.ndarray,
     columns: np.ndarray,
     sketch: tuple[np.ndarray, np.ndarray, np.ndarray],
     first: int,
 ) -> None:
-    """Beside whole sketches, mark each gap and write each square over `AMPLITUDE`, rounded up."""
+    """Beside whole sketches, mark each gap and write each square over `AMPLITUDE`, rounded up.
+
+    `rounded` is what `quantise` left of the coordinates, and is written over.
+    """
     planes, starts, _ = sketch
     for slot in range(len(columns)):
-        draft, row = drafts[columns[slot]], first + slot
-        values, gaps, squares = planes[0, row], planes[GAP_PLANE, row], planes[SQUARE_PLANE, row]
-        gap_sum = square_sum = np.int32(0)
-        for place in range(len(values)):
-            gaps[place] = gap = draft[place] == GAP
-            value = np.int32(values[place])
-            squares[place] = square = np.uint16(value * value + AMPLITUDE - 1) // np.uint16(
-                AMPLITUDE
-            )
-            gap_sum, square_sum = np.int32(gap_sum + gap), np.int32(square_sum + square)
-        starts[GAP_PLANE, row], starts[SQUARE_PLANE, row] = -BIAS * gap_sum, -BIAS * square_sum
+        draft, values, row = drafts[columns[slot]], rounded[slot], first + slot
+        for place in range(0, len(values), LANES):
+            value = load(values, place, LANES, np.float32)
+            store(values, place, rint((value * value - 0.5) / AMPLITUDE + 0.5))
+        _write_plane(values, planes[SQUARE_PLANE, row], starts[SQUARE_PLANE, row])
+        for place in range(0, len(values), LANES):
+            gaps = load(draft, place, LANES, np.float32) < GAP + 1
+            store(values, place, where(gaps, splat(np.float32(1), LANES), 0))
+        _write_plane(values, planes[GAP_PLANE, row], starts[GAP_PLANE, row])

@@ -24,6 +24,10 @@ class InstructionSet:
 
     Sketches stay within ±`amplitude`. The panel holds them plus `bias` where `dot` wants one
     operand unsigned, and each sum then starts from minus `bias` times the sum of its row.
+
+    With a `run`, each int32 lane is two int16 sums, of the first and of the last two bytes of the
+    words, and is widened every `run` bytes. They may wrap on the way, but end in range, since
+    each such half of a sketch's run is at most `LONGEST_HALF` long.
     """
 
     name: str
@@ -35,16 +39,24 @@ class InstructionSet:
     bias: int
     products_per_ns: float
     dot: Callable[[Any, Any, Any, Any], Any]
+    run: int = 0
 
 
 def _one_instruction(name: str) -> Callable[[Any, Any, Any, Any], Any]:
     return lambda builder, sums, panel, row: call(builder, name, sums.type, sums, panel, row)
 
 
+_HALVES = ir.VectorType(ir.IntType(16), 16)
+
+
 def _avx2_dot(builder: Any, sums: Any, panel: Any, row: Any) -> Any:
-    words = ir.VectorType(ir.IntType(16), 16)
-    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", words, panel, row)
-    return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, words(1)))
+    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _HALVES, panel, row)
+    return builder.bitcast(builder.add(builder.bitcast(sums, _HALVES), pairs), sums.type)
+
+
+def _widen(builder: Any, sums: Any) -> Any:
+    halves = builder.bitcast(sums, _HALVES)
+    return call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, halves, _HALVES(1))
 
 
 _AVX512_DOT = _one_instruction("llvm.x86.avx512.vpdpbusd.512")
@@ -56,7 +68,7 @@ _AVX512 = frozenset({"+avx512vnni", "+avx512bw", "+avx512vl"})
 INSTRUCTION_SETS = [
     InstructionSet("avx512-vnni", _AVX512, 16, 8, 2, 127, 128, 400, _AVX512_DOT),
     InstructionSet("avx-vnni", frozenset({"+avxvnni"}), 8, 6, 2, 127, 128, 200, _AVX_DOT),
-    InstructionSet("avx2", frozenset({"+avx2"}), 8, 4, 2, 90, 90, 90, _avx2_dot),
+    InstructionSet("avx2", frozenset({"+avx2"}), 8, 6, 2, 90, 90, 150, _avx2_dot, run=64),
     InstructionSet("arm-dotprod", frozenset({"+dotprod"}), 4, 4, 4, 127, 0, 100, _ARM_DOT),
 ]
 
@@ -66,49 +78,68 @@ TARGET = next((each for each in INSTRUCTION_SETS if each.features <= _TARGET_FEA
 
 _SHAPE = TARGET or INSTRUCTION_SETS[0]
 ROWS, COLUMNS = _SHAPE.rows, _SHAPE.lanes * _SHAPE.vectors
-AMPLITUDE, BIAS = _SHAPE.amplitude, _SHAPE.bias
+AMPLITUDE, BIAS, RUN = _SHAPE.amplitude, _SHAPE.bias, _SHAPE.run
+LONGEST_HALF = 181
 
 _Tile = types.UniTuple(Vector(types.int32, _SHAPE.lanes), ROWS * _SHAPE.vectors)
 
 
+def count_runs(depth: int) -> int:
+    """How many starts a sketch of `depth` bytes has."""
+    return -(-depth // RUN) if RUN else 1
+
+
 @intrinsic
-def multiply(typing: Any, sketches: Any, rows: Any, panel: Any, depth: Any) -> Any:
+def multiply(typing: Any, sketches: Any, starts: Any, rows: Any, panel: Any, depth: Any) -> Any:
     """The tile of products, over `depth` words of four bytes.
 
-    `rows[0]` holds each row's byte offset in `sketches`, and `rows[1]` what its sums start from.
+    `rows[0]` holds each row's offset in `sketches`, and `rows[1]` its offset in `starts`.
     """
     bytes_kind = ir.VectorType(I8, 4 * _SHAPE.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def read(position: int, index: Any, kind: Any) -> Any:
-            place = address(
-                context, builder, signature.args[position], values[position], index, kind
-            )
-            return builder.load(place, align=1)
+            array = signature.args[position], values[position]
+            return builder.load(address(context, builder, *array, index, kind), align=1)
 
-        offsets = [read(1, I64(row), I64) for row in range(ROWS)]
-        starts = [
-            broadcast(builder, read(1, I64(ROWS + r), I32), _SHAPE.lanes) for r in range(ROWS)
-        ]
-        sums = [
-            [cgutils.alloca_once_value(builder, first) for _ in range(_SHAPE.vectors)]
-            for first in starts
-        ]
-        with cgutils.for_range(builder, values[3]) as loop:
-            step = builder.mul(loop.index, I64(COLUMNS))
-            columns = [
-                read(2, builder.add(step, I64(_SHAPE.lanes * vector)), bytes_kind)
-                for vector in range(_SHAPE.vectors)
-            ]
-            for offset, row_sums in zip(offsets, sums, strict=True):
-                four = read(0, builder.add(offset, builder.mul(loop.index, I64(4))), I32)
-                row = builder.bitcast(broadcast(builder, four, _SHAPE.lanes), bytes_kind)
-                for slot, column in zip(row_sums, columns, strict=True):
-                    builder.store(_SHAPE.dot(builder, builder.load(slot), column, row), slot)
-        tile = [builder.load(slot) for row_sums in sums for slot in row_sums]
+        def spread(position: int, offset: Any, step: Any) -> Any:
+            return broadcast(builder, read(position, builder.add(offset, step), I32), _SHAPE.lanes)
+
+        def variables(firsts: list[Any]) -> list[Any]:
+            return [cgutils.alloca_once_value(builder, first) for first in firsts]
+
+        offsets = [read(2, I64(row), I64) for row in range(2 * ROWS)]
+
+        def sum_run(run: Any) -> list[Any]:
+            begin, end = builder.mul(run, I64(RUN // 4)), values[4]
+            if RUN:
+                end = call(builder, "llvm.smin.i64", I64, builder.add(begin, I64(RUN // 4)), end)
+            sums = [variables([spread(1, start, run)] * _SHAPE.vectors) for start in offsets[ROWS:]]
+            with cgutils.for_range(builder, end, begin) as loop:
+                step = builder.mul(loop.index, I64(COLUMNS))
+                columns = [
+                    read(3, builder.add(step, I64(_SHAPE.lanes * vector)), bytes_kind)
+                    for vector in range(_SHAPE.vectors)
+                ]
+                for offset, row_sums in zip(offsets, sums, strict=False):
+                    four = spread(0, offset, builder.mul(loop.index, I64(4)))
+                    row = builder.bitcast(four, bytes_kind)
+                    for slot, column in zip(row_sums, columns, strict=True):
+                        builder.store(_SHAPE.dot(builder, builder.load(slot), column, row), slot)
+            tile = [builder.load(slot) for row_sums in sums for slot in row_sums]
+            return [_widen(builder, each) for each in tile] if RUN else tile
+
+        tile = sum_run(I64(0))
+        if RUN:
+            totals = variables(tile)
+            runs = builder.udiv(builder.add(values[4], I64(RUN // 4 - 1)), I64(RUN // 4))
+            with cgutils.for_range(builder, runs, I64(1)) as loop:
+                for slot, more in zip(totals, sum_run(loop.index), strict=True):
+                    builder.store(builder.add(builder.load(slot), more), slot)
+            tile = [builder.load(slot) for slot in totals]
         return context.make_tuple(builder, _Tile, tile)
 
-    return _Tile(sketches, rows, panel, types.intp), emit
+    return _Tile(sketches, starts, rows, panel, types.intp), emit
 
 
 @intrinsic

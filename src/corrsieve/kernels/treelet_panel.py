@@ -15,7 +15,7 @@ from corrsieve.kernels.drafts import DRAFT, dot
 from corrsieve.kernels.formulas import LAST_PARTNER
 from corrsieve.kernels.gather import aligned, padded
 from corrsieve.kernels.sketches import CHORD, EPSILON, LANES, NOTES, SCALE, quantise
-from corrsieve.kernels.tiles import BIAS, COLUMNS, ROWS, TARGET, multiply, store_tile
+from corrsieve.kernels.tiles import BIAS, COLUMNS, ROWS, TARGET, count_runs, multiply, store_tile
 from corrsieve.kernels.vectors import (
     bits,
     load,
@@ -88,7 +88,7 @@ def new_panel(units: np.ndarray, n_rows: int, slots: int) -> tuple[Sketches, Pan
     sketches = Sketches(
         units,
         aligned((1, len(units), depth), np.int8),
-        np.empty((1, len(units)), np.int32),
+        np.empty((1, len(units), count_runs(depth)), np.int32),
         np.empty((len(units), NOTES), np.float32),
         np.zeros((1, padded(depth, LANES)), np.float32),
         np.zeros(1, DRAFT),
@@ -142,12 +142,14 @@ def seat(sketches: Sketches, panel: Panel, column: int, born: int, slot: int) ->
     panel.columns[slot], panel.births[slot] = column, born
 
 
-def _multiply_by_tile(planes: np.ndarray, panel: Panel, scratch: Scratch, tile: int) -> None:
+def _multiply_by_tile(sketches: Sketches, panel: Panel, scratch: Scratch, tile: int) -> None:
     words = panel.words[tile]
-    store_tile(scratch.products, multiply(planes, scratch.addresses, words, len(words)))
+    products = multiply(sketches.planes, sketches.starts, scratch.addresses, words, len(words))
+    store_tile(scratch.products, products)
 
 
-def _multiply_by_pair(planes: np.ndarray, panel: Panel, scratch: Scratch, tile: int) -> None:
+def _multiply_by_pair(sketches: Sketches, panel: Panel, scratch: Scratch, tile: int) -> None:
+    planes = sketches.planes
     for row in range(ROWS):
         own = scratch.probes[row]["row"]
         for lane in range(COLUMNS if own >= 0 else 0):
@@ -208,12 +210,12 @@ def search(
     for row in range(ROWS):
         probe, own = probes[row], probes[min(row, count - 1)]["row"]
         scratch.addresses[0, row] = own * planes.shape[2]
-        scratch.addresses[1, row] = sketches.starts[0, own]
+        scratch.addresses[1, row] = own * sketches.starts.shape[2]
         probe["row"] = own if row < count else -1
         probe["scale"], probe["chord"] = sketches.notes[own, SCALE], sketches.notes[own, CHORD]
         probe["reach"], probe["hits"], probe["lead"] = reach(probe["match"]) + _ROUNDING, 0, 0
     for tile in range(start // COLUMNS, (stop + COLUMNS - 1) // COLUMNS):
-        _multiply(planes, panel, scratch, tile)
+        _multiply(sketches, panel, scratch, tile)
         scales = load(panel.scales, tile * COLUMNS, COLUMNS, np.float32)
         chords = load(panel.chords, tile * COLUMNS, COLUMNS, np.float32)
         for row in range(count):

@@ -8,7 +8,7 @@ import numpy as np
 
 from corrsieve.kernels.gather import aligned, padded
 from corrsieve.kernels.sketches import EPSILON, LANES, NOTES, add_gap_planes, fold, quantise
-from corrsieve.kernels.tiles import AMPLITUDE
+from corrsieve.kernels.tiles import AMPLITUDE, count_runs
 from corrsieve.search.draft import Draft
 
 _CACHED_VALUES = 1 << 16
@@ -75,7 +75,7 @@ class Bridges:
         planes, height = 3 if gap_planes else 1, draft.values.shape[1]
         sketch = Sketch(
             aligned((planes, len(ids), self.depth), np.int8),
-            np.empty((planes, len(ids)), np.int32),
+            np.empty((planes, len(ids), count_runs(self.depth)), np.int32),
             np.empty((len(ids), NOTES), np.float32),
         )
         weights, width = np.ones(height, np.float32), height
@@ -97,7 +97,7 @@ class Bridges:
                 coordinates = folded if self.basis is None else folded[: len(block)] @ basis
                 quantise(coordinates, block, draft.facts, tolerances, tuple(sketch), start)
                 if gap_planes:
-                    add_gap_planes(draft.values, block, tuple(sketch), start)
+                    add_gap_planes(coordinates, draft.values, block, tuple(sketch), start)
 
         draft.team.map(write, draft.team.split(len(ids), self.sketching_cost))
         return sketch
