@@ -161,7 +161,7 @@ class Forest(BaseEstimator):
         if self.feature_weights is not None:
             weights = checked_weights("feature_weights", self.feature_weights, values.shape[1])
             return weights.copy(), np.arange(len(weights))
-        return column_weights(values, sample_weight, self.strength, self.n_jobs)
+        return column_weights(values, sample_weight, self.strength, self.n_jobs)[:2]
 
     def _limits(self, n_rows: int, impurity_unit: float) -> tuple[int, int, int, float, float]:
         depth = _LARGEST_COUNT if self.max_depth is None else self.max_depth

@@ -3,8 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, ridge_regression
 from sklearn.model_selection import check_cv
 
 from corrsieve.learn.inputs import (
@@ -21,6 +23,7 @@ from corrsieve.learn.scaling import learn_scaling
 
 # Leave-one-out costs the cube of the table's shorter side, so a longer one is sampled down to this.
 _LONGEST_SHORT_SIDE = 5000
+_SLIGHT = 1e-9
 
 
 class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -81,17 +84,22 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         alpha = None if self.alpha is None else checked_number("alpha", self.alpha, 0)
         X, y = data_to_fit(self, X, y, multi_output=True)
         y, weights = checked_targets(y), checked_weights("sample_weight", sample_weight, len(y))
-        self._scaling, scaled = learn_scaling(X, weights, self.strength, 2, self.n_jobs)
+        self._scaling, scaled, covariances = learn_scaling(
+            X, weights, self.strength, 2, self.n_jobs
+        )
+        gram = None if covariances is None else covariances * weights.sum()
         origin = y[weights.argmax()]
         unit = np.abs(y - origin).max() or 1.0
         targets = ((y - origin) / unit).reshape(len(y), -1)
 
         path = None
         if alpha is None:
-            alpha, path = self._choose_alpha(scaled, targets, weights)
-        elif alpha == 0:  # Copies would make scikit-learn's equations singular.
-            path = RidgePath(scaled, targets, weights)
-        slopes, level = path.solve(alpha) if path else _solve(scaled, targets, weights, alpha)
+            alpha, path = self._choose_alpha(scaled, targets, weights, gram)
+        # Under so small a penalty, copies would make the equations singular.
+        slight = alpha <= _SLIGHT * self._variance(weights)
+        if path is None and (alpha == 0 or (slight and not sparse.issparse(scaled))):
+            path = RidgePath(scaled, targets, weights, gram)
+        slopes, level = path.solve(alpha) if path else _solve(scaled, targets, weights, alpha, gram)
         self._slopes = slopes.reshape(-1, *y.shape[1:]) * unit
         self._level = level.reshape(y.shape[1:]) * unit + origin
 
@@ -103,13 +111,15 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         return self
 
+    def _variance(self, weights: np.ndarray) -> float:
+        """The scaled table's sum of squares, which copies do not change. Penalties go by it."""
+        return weights.sum() * (self._scaling.weights.sum() or 1)
+
     def _choose_alpha(
-        self, scaled: Any, targets: np.ndarray, weights: np.ndarray
+        self, scaled: Any, targets: np.ndarray, weights: np.ndarray, gram: np.ndarray | None
     ) -> tuple[float, RidgePath | None]:
         """The best penalty, and the path that found it if that was fitted on every row."""
-        # The grid follows the total variance of the scaled columns, which copies do not change.
-        variance = weights.sum() * (self._scaling.weights.sum() or 1)
-        alphas = 10 ** ((np.arange(8, -37, -1) + round(4 * np.log10(variance))) / 4)
+        alphas = 10 ** ((np.arange(8, -37, -1) + round(4 * np.log10(self._variance(weights)))) / 4)
         path = None
         if self.cv is not None:
             with refusing_input():
@@ -117,14 +127,12 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             errors = cross_validation_errors(scaled, targets, weights, alphas, folds)
         elif min(int(np.count_nonzero(weights)), self._scaling.n_distinct) > _LONGEST_SHORT_SIDE:
             # The best penalty is the ratio of noise to signal, whatever the number of rows.
-            rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[
-                :_LONGEST_SHORT_SIDE
-            ]
-            errors = RidgePath(scaled[rows], targets[rows], weights[rows]).leave_one_out_errors(
-                alphas
-            )
+            shuffled = np.random.default_rng(0).permutation(np.flatnonzero(weights))
+            rows = shuffled[:_LONGEST_SHORT_SIDE]
+            sampled = RidgePath(scaled[rows], targets[rows], weights[rows])
+            errors = sampled.leave_one_out_errors(alphas)
         else:
-            path = RidgePath(scaled, targets, weights)
+            path = RidgePath(scaled, targets, weights, gram)
             errors = path.leave_one_out_errors(alphas)
         # Of penalties that only rounding tells apart, the largest.
         return float(alphas[np.argmax(errors <= errors.min() * (1 + 1e-9))]), path
@@ -143,7 +151,19 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return tags
 
 
-def _solve(scaled: Any, targets: np.ndarray, weights: np.ndarray, alpha: float) -> tuple[Any, Any]:
-    ridge = Ridge(alpha, tol=1e-10, copy_X=False)
-    ridge.fit(scaled, targets, None if (weights == 1).all() else weights)
-    return ridge.coef_.T, np.asarray(ridge.intercept_)
+def _solve(
+    scaled: Any, targets: np.ndarray, weights: np.ndarray, alpha: float, gram: np.ndarray | None
+) -> tuple[Any, Any]:
+    """Slopes and levels. Dense columns are centred already, and `gram` has their products."""
+    unequal = None if (weights == 1).all() else weights
+    if sparse.issparse(scaled):
+        ridge = Ridge(alpha, tol=1e-10, copy_X=False).fit(scaled, targets, unequal)
+        return ridge.coef_.T, np.asarray(ridge.intercept_)
+    level = weights @ targets / weights.sum()
+    if gram is None:
+        centred = targets - level
+        slopes = ridge_regression(scaled, centred, alpha, sample_weight=unequal, check_input=False)
+        return slopes.T, level
+    gram.flat[:: len(gram) + 1] += alpha
+    factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, scaled.T @ ((targets - level) * weights[:, None])), level

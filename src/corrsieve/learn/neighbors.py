@@ -17,10 +17,25 @@ from corrsieve.learn.inputs import (
     data_to_predict,
     refusing_input,
 )
+from corrsieve.learn.nearest import RowIndex
 from corrsieve.learn.scaling import learn_scaling
-from corrsieve.runtime.threads import spans, thread_count
+from corrsieve.runtime.threads import thread_count
 
-_DISTANCES_PER_BLOCK = 1 << 20
+
+class _Voter:
+    """Makes a scikit-learn model vote on given neighbours: X has their distances, then indices."""
+
+    def kneighbors(self, X: np.ndarray, return_distance: bool = True) -> Any:
+        distances, indices = np.hsplit(X, 2)
+        return (distances, indices.astype(np.intp)) if return_distance else indices.astype(np.intp)
+
+
+class _ClassVoter(_Voter, KNeighborsClassifier):
+    pass
+
+
+class _NumberVoter(_Voter, KNeighborsRegressor):
+    pass
 
 
 class _Neighbors(MultiOutputMixin, BaseEstimator):
@@ -58,19 +73,26 @@ class _Neighbors(MultiOutputMixin, BaseEstimator):
         power = checked_order(self.p)
         X, _ = data_to_fit(self, X, y, multi_output=True)
         self.n_samples_fit_ = n_rows = X.shape[0]
-        self._voter = self._voter_type(self.n_neighbors, weights=self.weights, metric="precomputed")
+        # With a tree, the voter always asks `kneighbors`. This one has a single leaf.
+        self._voter = self._voter_type(
+            self.n_neighbors, weights=self.weights, algorithm="kd_tree", leaf_size=n_rows
+        )
         with refusing_input():
-            self._voter.fit(sparse.eye_array(n_rows, format="csr"), y)
-        self._scaling, scaled = learn_scaling(X, np.ones(n_rows), self.strength, power, self.n_jobs)
-        self._rows = scaled if sparse.issparse(scaled) else np.ascontiguousarray(scaled)
+            self._voter.fit(np.zeros((n_rows, 1)), y)
+        self._scaling, scaled, _ = learn_scaling(
+            X, np.ones(n_rows), self.strength, power, self.n_jobs
+        )
+        rows = scaled if sparse.issparse(scaled) else np.ascontiguousarray(scaled)
         search = NearestNeighbors(
             n_neighbors=self.n_neighbors,
             p=power,
             algorithm=self.algorithm,
             leaf_size=self.leaf_size,
         )
+        # Euclidean distances come from a difference of squares, whose error has a floor.
+        noise = 1e-14 * self._scaling.weights.sum() if power == 2 else 0
         with refusing_input():
-            self._search = search.fit(self._rows)
+            self._index = RowIndex(rows, search, noise)
         self.weights_ = self._scaling.weights
         return self
 
@@ -99,8 +121,9 @@ class _Neighbors(MultiOutputMixin, BaseEstimator):
             raise InputError(
                 f"n_neighbors is {count}, but only n_samples = {available} can be found"
             )
+        threads = thread_count(self.n_jobs)
         if X is None:
-            distances, indices = self._nearest(self._rows, count + 1)
+            distances, indices = self._index.nearest(None, count + 1, threads)
             others = indices != np.arange(len(indices))[:, None]
             others[others.all(axis=1), -1] = False
             distances, indices = (
@@ -108,7 +131,7 @@ class _Neighbors(MultiOutputMixin, BaseEstimator):
             )
         else:
             X = data_to_predict(self, X)
-            distances, indices = self._nearest(self._scaling.apply(X), count)
+            distances, indices = self._index.nearest(self._scaling.apply(X), count, threads)
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(
@@ -126,40 +149,8 @@ class _Neighbors(MultiOutputMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict from each row's neighbours."""
-        graph = self.kneighbors_graph(X, mode="distance")
-        return self._voter.predict(graph)
-
-    def _nearest(self, queries: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Search ever wider while a tie may go on, or rounding would choose among equals."""
-        self._search.n_jobs = thread_count(self.n_jobs)
-        pending, wanted = np.arange(queries.shape[0]), count + 1
-        distances, indices = (
-            np.empty((len(pending), count)),
-            np.empty((len(pending), count), np.intp),
-        )
-        while len(pending):
-            wanted, unsettled = min(wanted, self.n_samples_fit_), []
-            for block in spans(len(pending), max(_DISTANCES_PER_BLOCK // wanted, 1)):
-                rows = pending[block]
-                near, found = self._search.kneighbors(queries[rows], wanted)
-                near, ranks = self._with_ties_levelled(near)
-                order = np.argsort(ranks * self.n_samples_fit_ + found, kind="stable")[:, :count]
-                distances[rows], indices[rows] = (
-                    near[:, :count],
-                    np.take_along_axis(found, order, 1),
-                )
-                unsettled.append(rows[ranks[:, count - 1] == ranks[:, -1]])
-            pending = np.concatenate(unsettled) if wanted < self.n_samples_fit_ else pending[:0]
-            wanted *= 8
-        return distances, indices
-
-    def _with_ties_levelled(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Sorted distances with rounding noise near 0 removed, and ranks that equal ones share."""
-        # Euclidean distances come from a difference of squares, whose error has a floor.
-        noise = 1e-14 * self.weights_.sum() if self.p == 2 else 0
-        distances[distances**2 <= noise + 1e-20] = 0
-        steps = np.diff(distances**2, prepend=0) > 1e-10 * distances + noise
-        return distances, steps.cumsum(axis=1)
+        neighbours = np.hstack(self.kneighbors(X))
+        return self._voter.predict(neighbours)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
@@ -200,7 +191,7 @@ class RedundancyKNeighborsClassifier(ClassifierMixin, _Neighbors):
     array([0, 1, 2])
     """
 
-    _voter_type = KNeighborsClassifier
+    _voter_type = _ClassVoter
 
     @property
     def classes_(self) -> Any:
@@ -208,8 +199,8 @@ class RedundancyKNeighborsClassifier(ClassifierMixin, _Neighbors):
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote, as (n_queries, n_classes), for each output."""
-        graph = self.kneighbors_graph(X, mode="distance")
-        return self._voter.predict_proba(graph)
+        neighbours = np.hstack(self.kneighbors(X))
+        return self._voter.predict_proba(neighbours)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -228,4 +219,4 @@ class RedundancyKNeighborsRegressor(RegressorMixin, _Neighbors):
     array([0.5])
     """
 
-    _voter_type = KNeighborsRegressor
+    _voter_type = _NumberVoter

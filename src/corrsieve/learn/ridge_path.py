@@ -9,7 +9,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from corrsieve.runtime.threads import spans
 
-_VALUES_PER_BLOCK = 1 << 19
+_VALUES_PER_BLOCK = 1 << 15
 # Eigenvalues below this share of the largest are rounding error.
 _NOISE = 1e-13
 
@@ -18,10 +18,13 @@ class RidgePath:
     """Fits with an intercept, through the smaller of the two Gram matrices.
 
     `values` is dense or CSR, and is centred by algebra, so its means must not dwarf its spread.
-    `targets` has a column for each target.
+    `targets` has a column for each target. `gram`, if given, has the weighted products of the
+    centred columns.
     """
 
-    def __init__(self, values: Any, targets: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(
+        self, values: Any, targets: np.ndarray, weights: np.ndarray, gram: np.ndarray | None = None
+    ) -> None:
         n_rows, n_columns = values.shape
         self._roots, self._shares = np.sqrt(weights)[:, None], weights / weights.sum()
         self._means, self._target_means = values.T @ self._shares, self._shares @ targets
@@ -33,7 +36,7 @@ class RidgePath:
         if self._by_rows:
             gram = safe_sparse_dot(self._values, self._values.T, dense_output=True)
             gram = self._without_intercept(self._without_intercept(gram).T)
-        else:
+        elif gram is None:
             gram = safe_sparse_dot(self._values.T, self._values, dense_output=True)
             gram -= weights.sum() * np.outer(self._means, self._means)
         spectrum, self._basis = np.linalg.eigh(gram)

@@ -83,7 +83,7 @@ class RedundancyScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, sample_weight: Any) -> tuple[Any, Any]:
         X = data_to_fit(self, X, ensure_all_finite="allow-nan")
         weights = checked_weights("sample_weight", sample_weight, X.shape[0])
-        scaling, centred = learn_scaling(
+        scaling, centred, _ = learn_scaling(
             X, weights, self.strength, checked_order(self.p), self.n_jobs
         )
         self._centres = bool(self.with_mean) and not sparse.issparse(X)

@@ -1,13 +1,13 @@
 """Standardising that survives any offset and scale, followed by the redundancy weights."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from corrsieve.learn.inputs import without_duplicates
-from corrsieve.learn.weights import column_weights
+from corrsieve.learn.weights import centred_weights, column_weights
 
 # Columns with a range beyond 2**±this are brought near 1 before they are squared.
 _SAFE_EXPONENT = 200
@@ -38,15 +38,34 @@ class Scaling:
         """A scaled float64 copy, which is sparse if `values` is and some column is not centred."""
         origin, shift = self.origin * self.centred, self.shift * self.centred
         if sparse.issparse(values) and not self.centred.all():
-            values = sparse.csr_array(values, dtype=np.float64)
-            scaled = _less(values, origin) * self.unit
-            return sparse.csr_array(_less(scaled, shift) * self.factor)
+            return self._apply_sparse(without_duplicates(values, "csr"), origin, shift)
         scaled = _offsets(
             values.toarray() if sparse.issparse(values) else values, origin, self.unit
         )
         scaled -= shift
         scaled *= self.factor
         return scaled
+
+    def _apply_sparse(self, values: Any, origin: np.ndarray, shift: np.ndarray) -> Any:
+        columns, data = values.indices, values.data.astype(np.float64)
+        moved = np.flatnonzero(self.centred.take(columns)) if self.centred.any() else columns[:0]
+        data[moved] -= origin[columns[moved]]
+        if (self.unit != 1).any():
+            data *= self.unit.take(columns)
+        data[moved] -= shift[columns[moved]]
+        data *= self.factor.take(columns)
+        scaled = sparse.csr_array((data, columns.copy(), values.indptr.copy()), values.shape)
+        centred = np.flatnonzero(self.centred)
+        if len(moved) == values.shape[0] * len(centred):
+            return scaled
+        # Centring moves the zeros that are not listed, too.
+        unlisted = np.ones((values.shape[0], len(centred)), bool)
+        rows = values.indptr.searchsorted(moved, "right") - 1
+        unlisted[rows, centred.searchsorted(columns[moved])] = False
+        rows, places = (each.astype(columns.dtype) for each in np.nonzero(unlisted))
+        zeros = (-origin * self.unit - shift)[centred] * self.factor[centred]
+        places, zeros = centred[places].astype(columns.dtype), zeros[places]
+        return scaled + sparse.csr_array((zeros, (rows, places)), values.shape)
 
     def undo(self, scaled: Any, mean: np.ndarray) -> Any:
         """The inverse of `apply`. What that wiped out, in a constant column, becomes `mean`."""
@@ -56,9 +75,17 @@ class Scaling:
         return _less(values, -lost) if sparse.issparse(values) else values + lost
 
 
+class Scaled(NamedTuple):
+    """A scaling, the table that it was learnt on after it, and maybe that table's covariances."""
+
+    scaling: Scaling
+    values: Any
+    covariances: np.ndarray | None
+
+
 def learn_scaling(
     values: Any, sample_weight: np.ndarray, strength: float, power: float, n_jobs: int | None
-) -> tuple[Scaling, Any]:
+) -> Scaled:
     """Find the scaling for a Minkowski distance of order `power`, and apply it to `values`.
 
     Of sparse data, only the columns that have no zero are centred.
@@ -66,20 +93,31 @@ def learn_scaling(
     counted = sample_weight > 0
     rows = values if counted.all() else values[counted]
     row_weights = sample_weight[counted] / sample_weight.max()
-    weights, copy_of = column_weights(rows, sample_weight[counted], strength, n_jobs)
     measure = _sparse_moments if sparse.issparse(values) else _dense_moments
     origin, unit, shift, deviation, centred, offsets = measure(rows, row_weights)
-    weights = np.where(deviation > 0, weights, 0)
-    factor = np.divide(weights ** (1 / power), deviation, np.zeros_like(shift), where=weights > 0)
-    n_distinct = len(np.unique(copy_of[weights > 0]))
+    varies, root = deviation > 0, row_weights.sum() ** 0.5
+    inverse = np.divide(1, deviation, np.zeros_like(shift), where=varies)
+    if offsets is None:
+        weights, copy_of, r = column_weights(rows, sample_weight[counted], strength, n_jobs)
+    else:
+        weighted = offsets if (row_weights == 1).all() else offsets * row_weights[:, None] ** 0.5
+        weights, copy_of, r = centred_weights(weighted, inverse / root, strength, n_jobs)
+    weights = weights * varies
+    spread = np.where(weights > 0, weights ** (1 / power), 0)
+    n_distinct = int(np.count_nonzero((copy_of == np.arange(len(copy_of))) & (weights > 0)))
+    factor = spread * inverse
     scaling = Scaling(origin, unit, shift, deviation, factor, weights, n_distinct, centred)
+    if r is not None:
+        r *= spread
+        r *= spread[:, None]
     if offsets is None or rows is not values:
-        return scaling, scaling.apply(values)
+        return Scaled(scaling, scaling.apply(values), r)
     offsets *= factor
-    return scaling, offsets
+    return Scaled(scaling, offsets, r)
 
 
 def _dense_moments(values: np.ndarray, row_weights: np.ndarray) -> tuple[Any, ...]:
+    """The first four fields of a `Scaling`, what to centre, and the centred table if complete."""
     origin, unit = _frame(np.fmin.reduce(values), np.fmax.reduce(values))
     offsets = _offsets(values, origin, unit)
     shift = row_weights @ offsets / row_weights.sum()
@@ -95,7 +133,7 @@ def _dense_moments(values: np.ndarray, row_weights: np.ndarray) -> tuple[Any, ..
         offsets_or_zero if (row_weights == 1).all() else offsets_or_zero * row_weights[:, None]
     )
     deviation = np.sqrt(np.einsum("ij,ij->j", weighted, offsets_or_zero) / totals)
-    return origin, unit, shift, deviation, np.ones(len(shift), bool), offsets
+    return origin, unit, shift, deviation, np.ones(len(shift), bool), None if has_gaps else offsets
 
 
 def _sparse_moments(values: Any, row_weights: np.ndarray) -> tuple[Any, ...]:

@@ -1,0 +1,86 @@
+"""scikit-learn's search for neighbours, with ties settled by position and not by rounding."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+
+from corrsieve.runtime.threads import spans
+
+_DISTANCES_PER_BLOCK = 1 << 20
+
+
+class RowIndex:
+    """Equal rows are indexed once, since each of them would prolong a tie.
+
+    `noise` is the error that a squared distance may have however small it is.
+    """
+
+    def __init__(self, rows: Any, search: NearestNeighbors, noise: float) -> None:
+        first = _first_equal_rows(rows)
+        distinct = np.flatnonzero(first == np.arange(len(first)))
+        self._noise, self._place = noise, distinct.searchsorted(first)
+        self._rows = rows if len(distinct) == len(first) else rows[distinct]
+        self._members, self._sizes = first.argsort(kind="stable"), np.bincount(self._place)
+        self._starts = self._sizes.cumsum() - self._sizes
+        self._search = search.fit(self._rows)
+
+    def nearest(self, queries: Any, count: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
+        """Distances and positions for `queries`, or for the indexed rows if that is None."""
+        self._search.n_jobs = threads
+        if queries is not None:
+            return self._nearest(queries, count)
+        distances, indices = self._nearest(self._rows, count)
+        return distances[self._place], indices[self._place]
+
+    def _nearest(self, queries: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Search ever wider for the queries whose last place may be part of a longer tie."""
+        n_queries, n_distinct = queries.shape[0], len(self._sizes)
+        pending, wanted = np.arange(n_queries), count + 1
+        distances, indices = np.empty((n_queries, count)), np.empty((n_queries, count), np.intp)
+        while len(pending):
+            wanted, unsettled = min(wanted, n_distinct), []
+            breadth = wanted * min(count, self._sizes.max())
+            for block in spans(len(pending), max(_DISTANCES_PER_BLOCK // breadth, 1)):
+                rows = pending[block]
+                asked = queries if len(rows) == n_queries else queries[rows]
+                found = self._search.kneighbors(asked, wanted)
+                distances[rows], indices[rows], tied = self._earliest(*found, count)
+                unsettled.append(rows[tied])
+            pending = np.concatenate(unsettled) if wanted < n_distinct else pending[:0]
+            wanted *= 8
+        return distances, indices
+
+    def _earliest(self, near: np.ndarray, found: np.ndarray, count: int) -> tuple[Any, Any, Any]:
+        """The best `count` rows, and whether the last of them ties with the farthest `found`."""
+        near[near**2 <= self._noise + 1e-20] = 0
+        ranks = (np.diff(near**2, prepend=0) > 1e-10 * near + self._noise).cumsum(axis=1)
+        sizes = self._sizes[found]
+        enough = np.argmax(sizes.cumsum(axis=1) >= count, axis=1)
+        last = np.take_along_axis(ranks, enough[:, None], 1)
+        taken = (np.minimum(sizes, count) * (ranks <= last)).ravel()
+        # One entry for each row in the running, grouped by query and then by rank.
+        source = np.repeat(np.arange(len(taken)), taken)
+        turn = np.arange(len(source)) - (taken.cumsum() - taken)[source]
+        rows = self._members[self._starts[found.ravel()[source]] + turn]
+        ties = (ranks + np.arange(len(ranks))[:, None] * (ranks.shape[1] + 1)).ravel()[source]
+        order = np.argsort(ties * len(self._place) + rows, kind="stable")
+        best = source.searchsorted(np.arange(0, found.size, found.shape[1]))[:, None]
+        best = best + np.arange(count)
+        return near.ravel()[source[best]], rows[order[best]], last[:, 0] == ranks[:, -1]
+
+
+def _first_equal_rows(rows: Any) -> np.ndarray:
+    """For each row, the earliest row that is known to equal it."""
+    probe, own = np.random.default_rng(0).random(rows.shape[1]), np.arange(rows.shape[0])
+    # BLAS would round equal rows differently, by their position.
+    prints = rows @ probe if sparse.issparse(rows) else np.einsum("ij,j->i", rows, probe)
+    if np.diff(np.sort(prints)).all():
+        return own
+    _, firsts, groups = np.unique(prints, return_index=True, return_inverse=True)
+    first = firsts[groups]
+    later = np.flatnonzero(first != own)
+    differing = later[(rows[later] != rows[first[later]]).sum(axis=1) > 0]
+    first[differing] = differing
+    return first
