@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from corrsieve.errors import InputError
 from corrsieve.reporting import Report
-from corrsieve.reporting.clouds import opacities
+from corrsieve.reporting.clouds import dot_styles
 from corrsieve.reporting.summary import Column, Listing, Pair
 from corrsieve.reporting.survey import Survey
 from corrsieve.reporting.wording import (
@@ -35,6 +35,7 @@ __all__ = ["distribution", "dropping", "features", "heat_map", "pairs", "ranking
 
 _BLUE, _RED = "#1c5fa8", "#b3301a"
 _LONGEST_NAME = 32
+_SIDE_IN_POINTS = 200
 
 
 def pairs(data: Any, ax: Axes | None = None, *, top: int = 15, **options: Any) -> Axes:
@@ -72,14 +73,12 @@ def scatter(data: Any, ax: Axes | None = None, *, pair: Any = 0, **options: Any)
     ax, order = _axes(ax, 4.6, 4.6), -1 if wanted and wanted[0] > wanted[1] else 1
 
     def places(x: Any, y: Any) -> list[np.ndarray]:
-        ends = (
-            (np.divide(x, cloud.steps), cloud.x_range),
-            (np.divide(y, cloud.steps), cloud.y_range),
-        )
+        ends = zip(np.divide([x, y], cloud.steps), [cloud.x_range, cloud.y_range], strict=True)
         return [(1 - share) * low + share * high for share, (low, high) in ends][::order]
 
     x, y = places(cloud.x, cloud.y)
-    ax.scatter(x, y, 24 if len(x) < 150 else 12, _BLUE, alpha=np.array(opacities(cloud)), lw=0)
+    widths, opacities = dot_styles(cloud)
+    ax.scatter(x, y, (_SIDE_IN_POINTS * widths) ** 2, _BLUE, alpha=opacities, lw=0)
     title = ", ".join(f"{by} {correlation(r)}" for by, r in measures(found, summary.method).items())
     if cloud.outlier:
         x, y = places(cloud.outlier.x, cloud.outlier.y)
@@ -200,7 +199,7 @@ def _name(column: Column) -> str:
 
 
 def _literal(*texts: str) -> dict[str, Any]:
-    """Properties that draw `texts` as they are: not as TeX, and in fonts that have their letters."""
+    """Properties that draw `texts` as they are: not as TeX, and in fonts that have the letters."""
     usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     lacking = [code for code in map(ord, sorted({*"".join(texts)})) if code > 127]
     lacking = [code for code in lacking if not usual.get_char_index(code)]

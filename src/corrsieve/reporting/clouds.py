@@ -9,6 +9,7 @@ from corrsieve.search.standardise import Moments
 
 # The grid coarsens until the dots are few enough. The last grid always is.
 _STEPS, _MOST_DOTS = (200, 100, 64, 40), 1700
+_FEW_DOTS = 150
 _FEWEST_FOR_AN_OUTLIER = 5
 
 
@@ -33,16 +34,22 @@ def cloud_of(raw: np.ndarray, exact: np.ndarray, row_labels: Any) -> Cloud | Non
         at, without = found
         label = None if row_labels is None else str(row_labels[int(rows[at])])
         outlier = Outlier(int(rows[at]), label, int(x[at]), int(y[at]), without)
-    x_range, y_range = zip(raw.min(axis=1).tolist(), raw.max(axis=1).tolist(), strict=True)
+    x_range, y_range = np.column_stack([raw.min(axis=1), raw.max(axis=1)]).tolist()
     x, y = np.divmod(cells, steps + 1)
     return Cloud(x_range, y_range, steps, x.tolist(), y.tolist(), counts[cells].tolist(), outlier)
 
 
-def opacities(cloud: Cloud) -> list[float]:
-    """One for each dot, in a few levels. A lone row stays plain to see beside a crowd."""
-    crowding = np.log(cloud.counts) / np.log(max(*cloud.counts, 4))
-    faintest = 0.7 if len(cloud.counts) < 150 else 0.35
-    return (faintest + (1 - faintest) * np.ceil(4 * crowding) / 4).round(2).tolist()
+def dot_styles(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
+    """Each dot's width, as a share of the plot's, and its opacity. A lone row stays plain to see.
+
+    Where there are few dots, as with codes and counts, their area shows how many rows they hold.
+    """
+    counts = np.array(cloud.counts)
+    if len(counts) <= _FEW_DOTS:
+        widths = np.maximum(0.03, 0.12 * np.sqrt(counts / max(counts.max(), 16)))
+        return widths, np.full(len(counts), 0.7)
+    crowding = np.ceil(4 * np.log(counts) / np.log(max(counts.max(), 4)))
+    return np.full(len(counts), max(0.021, 1.3 / cloud.steps)), (40 + 15 * crowding) / 100
 
 
 def _units(columns: np.ndarray) -> np.ndarray:

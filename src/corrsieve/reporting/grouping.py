@@ -12,9 +12,20 @@ from corrsieve.reporting.summary import SIGNIFICANCE, Column, Group, Grouping, H
 from corrsieve.search import Pairs
 from corrsieve.tables import Table
 
-MOST_CLUSTERED = 400
+_MOST_CLUSTERED, _MOST_FROM_PAIRS = 400, 150
 _MOST_MAPPED, _MOST_GROUPS = 40, 10
 _LOWEST_CUT, _HIGHEST_CUT = 0.5, 0.99
+
+
+def columns_to_cluster(ranked: np.ndarray, strongest: Pairs) -> np.ndarray:
+    """The first of `ranked`, and the columns of the strongest pairs, in the order of `ranked`.
+
+    In a wide table the most redundant columns may all be one group. The pairs bring in others.
+    """
+    paired = dict.fromkeys(np.column_stack([strongest.left, strongest.right]).ravel().tolist())
+    chosen = np.isin(ranked, list(paired)[:_MOST_FROM_PAIRS])
+    chosen[np.flatnonzero(~chosen)[: _MOST_CLUSTERED - chosen.sum()]] = True
+    return ranked[chosen]
 
 
 def find_groups(table: Table, positions: np.ndarray, among: Pairs, searched: int) -> Grouping:
@@ -66,7 +77,7 @@ def _cut(among: Pairs, searched: int) -> float:
 
 
 def _mapped(groups: list[np.ndarray], r: np.ndarray, leaf: np.ndarray) -> np.ndarray:
-    """The columns of the heat map, in order. Groups share it, so that the largest cannot fill it."""
+    """The heat map's columns, in order. Groups share it, so that the largest cannot fill it."""
     turn, home = np.full(len(r), np.inf), np.full(len(r), len(groups))
     opposed = np.zeros(len(r), bool)
     for number, members in enumerate(groups):

@@ -13,7 +13,7 @@ from corrsieve.runtime.threads import single_threaded_blas, spans
 from corrsieve.search import Pairs
 from corrsieve.search.job import Job, Method
 from corrsieve.search.parts import Part
-from corrsieve.search.plain import PlainScreen
+from corrsieve.search.plain import TILE, PlainScreen, correlate
 from corrsieve.search.standardise import read_columns
 from corrsieve.tables import Table
 
@@ -26,7 +26,7 @@ _SCRATCH_PER_ROW = 200
 
 
 def describe(found: Pairs, sides: Sides, job: Job, n_plots: int, n_marked: int = 0) -> Listing:
-    """The first `n_plots` pairs get a cloud, and so do up to `n_marked` later ones that disagree."""
+    """The first `n_plots` pairs get a cloud, as do up to `n_marked` later ones that disagree."""
     threads = min(job.team.size, max(1, job.memory // (2 * _SCRATCH_PER_ROW * job.n_rows)))
     job = replace(job, n_jobs=threads)
     pearson, spearman = (_by(method, found, sides, job) for method in ("pearson", "spearman"))
@@ -52,19 +52,20 @@ def defined(values: np.ndarray) -> list[float | None]:
     return [None if isnan(value) else value for value in values.tolist()]
 
 
-def _batches(found: Pairs, sides: Sides, job: Job) -> Iterator[tuple[Pairs, list[Part], Any]]:
-    """Runs of pairs, the parts that hold their columns, and each pair's places in those parts."""
-    room = max(2, job.memory // (2 * _BYTES_PER_VALUE * job.n_rows))
-    needed = len({*found.left.tolist(), *found.right.tolist()})
+def _batches(found: Pairs, sides: Sides, job: Job) -> Iterator[tuple[list[Part], np.ndarray]]:
+    """For each run of pairs: the parts that hold its columns, and its places in those parts."""
+    room = min(TILE, max(2, job.memory // (2 * _BYTES_PER_VALUE * job.n_rows)))
+    both = np.array([found.left, found.right])
+    ends = [both] if sides[0] is sides[1] else list(both)
+    needed = sum(len(np.unique(positions)) for positions in ends)
     for span in spans(len(found), max(1, len(found) if needed <= room else room // 2)):
-        batch = found[span]
-        ends = np.array([batch.left, batch.right])
-        parts, places = [], []
-        for table, positions in zip(sides, [ends] if sides[0] is sides[1] else ends, strict=False):
-            distinct, inverse = np.unique(positions, return_inverse=True)
+        parts: list[Part] = []
+        places = []
+        for table, positions in zip(sides, ends, strict=False):
+            distinct, inverse = np.unique(positions[..., span], return_inverse=True)
             places.append(inverse + sum(map(len, parts)))
             parts.append(_in_memory(table, distinct))
-        yield batch, parts, np.reshape(places, (2, -1))
+        yield parts, np.reshape(places, (2, -1))
 
 
 def _in_memory(table: Table, positions: np.ndarray) -> Part:
@@ -80,37 +81,33 @@ def _by(method: Method, found: Pairs, sides: Sides, job: Job) -> np.ndarray:
     return np.concatenate([np.empty(0), *runs]).clip(-1, 1)
 
 
-def _check(batch: Pairs, parts: list[Part], places: np.ndarray, job: Job) -> np.ndarray:
-    matrices = [part.prepared(job) for part in parts]
-    r, gappy = np.empty(len(batch)), batch.n < job.n_rows
-    # Only pairs with gaps need ranking again.
-    for which, how in ((~gappy, replace(job, method="pearson")), (gappy, job)):
-        if which.any():
-            r[which] = _check_on_threads(PlainScreen(matrices, how), *places[:, which], job)
-    return r
-
-
-def _check_on_threads(screen: PlainScreen, left: Any, right: Any, job: Job) -> np.ndarray:
-    runs = job.team.split(len(left), 30 * job.n_rows)
+def _check(parts: list[Part], places: np.ndarray, job: Job) -> np.ndarray:
+    """One tile has all the pairs. Those whose gaps leave it in doubt are then done one by one."""
     with single_threaded_blas():
-        return np.concatenate(job.team.map(lambda at: screen.check(left[at], right[at])[0], runs))
+        screen = PlainScreen([part.prepared(job) for part in parts], job)
+        first, last = screen.runs[0], screen.runs[-1]
+        tile = correlate(first, last, job, job.team)
+        cells = places[0], places[1] - last.ids[0]
+        r, radius = tile.r[cells], np.broadcast_to(tile.radius, tile.r.shape)[cells]
+        doubtful = np.flatnonzero((radius > 0) | screen.verdicts[places].any(axis=0))
+        runs = [doubtful[span] for span in job.team.split(len(doubtful), 100 * job.n_rows)]
+        checked = job.team.map(lambda run: screen.check(*places[:, run])[0], runs)
+    r[doubtful] = np.concatenate([np.empty(0), *checked])
+    return r
 
 
 def _clouds(found: Pairs, sides: Sides, job: Job) -> Iterator[Cloud | None]:
     job = replace(job, method="pearson")
-    for _, parts, places in _batches(found, sides, job):
+    for parts, places in _batches(found, sides, job):
         yield from _clouds_within(parts, places, sides[1].row_labels, job)
 
 
 def _clouds_within(parts: list[Part], places: np.ndarray, labels: Any, job: Job) -> list[Any]:
-    homes = [(side, at) for side, part in enumerate(parts) for at in range(len(part))]
+    homes = [(side, at) for side, part in enumerate(parts) for at in spans(len(part), 1)]
     raw, exact = [part.matrix for part in parts], [part.prepared(job) for part in parts]
     rows = slice(0, job.n_rows)
 
     def read(matrices: list[Any], pair: np.ndarray) -> np.ndarray:
-        ends = (homes[place] for place in pair)
-        return np.vstack(
-            [read_columns(matrices[side], rows, slice(at, at + 1)) for side, at in ends]
-        )
+        return np.vstack([read_columns(matrices[homes[p][0]], rows, homes[p][1]) for p in pair])
 
     return job.team.map(lambda pair: cloud_of(read(raw, pair), read(exact, pair), labels), places.T)

@@ -1,16 +1,16 @@
-"""A summary as one HTML file. Every name is real text, so the browser's fonts and escaping serve."""
+"""A summary as one HTML file. Names are real text in plots too, in the browser's own fonts."""
 
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
-from math import log
+from math import ceil, floor, log, log10
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from corrsieve import __version__
 from corrsieve.reporting import wording
-from corrsieve.reporting.clouds import opacities
+from corrsieve.reporting.clouds import dot_styles
 from corrsieve.reporting.summary import DISAGREEMENT, SIGNIFICANCE, Cloud, Ranking, Summary
 from corrsieve.tables.escaping import printable
 
@@ -27,13 +27,12 @@ def _template() -> Template:
         loader=FileSystemLoader(_FOLDER),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     filters = (
         *(wording.shortened, wording.correlation, wording.amount, wording.measurement),
         *(wording.probability, wording.counted, wording.measures, wording.outlier_note),
-        *(printable, wording.runs, dots, along),
+        *(printable, wording.runs, dots, along, ticks),
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.filters["grouped"] = "{:,}".format
@@ -50,12 +49,14 @@ def _template() -> Template:
     return environment.get_template("page.html", globals=constants)
 
 
-def dots(cloud: Cloud) -> dict[float, str]:
-    """An SVG path for each opacity, of which every segment is drawn as one round dot."""
-    paths: dict[float, list[str]] = {}
-    for x, y, opacity in zip(cloud.x, cloud.y, opacities(cloud), strict=True):
-        paths.setdefault(opacity, []).append(f"M{x} {cloud.steps - y}h0")
-    return {opacity: "".join(paths[opacity]) for opacity in sorted(paths)}
+def dots(cloud: Cloud) -> dict[tuple[float, float], str]:
+    """An SVG path for each width and opacity, of which every segment is drawn as one round dot."""
+    widths, opacities = dot_styles(cloud)
+    styles = zip((widths * cloud.steps).round(1).tolist(), opacities.tolist(), strict=True)
+    paths: dict[tuple[float, float], list[str]] = {}
+    for x, y, style in zip(cloud.x, cloud.y, styles, strict=True):
+        paths.setdefault(style, []).append(f"M{x} {cloud.steps - y}h0")
+    return {style: "".join(path) for style, path in paths.items()}
 
 
 def along(value: float, ranking: Ranking) -> float:
@@ -63,3 +64,14 @@ def along(value: float, ranking: Ranking) -> float:
     scale = log if ranking.logarithmic else float
     low, high = scale(ranking.edges[0]), scale(ranking.edges[-1])
     return round(100 * (scale(value) - low) / (high - low), 2)
+
+
+def ticks(ranking: Ranking) -> list[float]:
+    """A few round numbers along the histogram's axis."""
+    low, high = ranking.edges[0], ranking.edges[-1]
+    if ranking.logarithmic:
+        multiples = (1, 3) if high < 3000 * low else (1,)
+        return [tick for e in range(10) for m in multiples if low <= (tick := m * 10**e) <= high]
+    unit = 10.0 ** floor(log10((high - low) / 6))
+    step = next(m * unit for m in (1, 2, 5, 10) if 6 * m * unit >= high - low)
+    return [count * step for count in range(ceil(low / step), floor(high / step) + 1)]

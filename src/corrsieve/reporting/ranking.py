@@ -47,7 +47,7 @@ def overview_of(
 
 
 def _adjusted(c2: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """The scores of `adjusted=True` without a second pass. With gaps they are only close to them."""
+    """The scores of `adjusted=True` without a second pass. With gaps these are only close."""
     unexplained = 1 - (floor - 1) / (len(c2) - 1)
     return 1 + np.maximum(c2 - floor, 0) / np.where(unexplained > 1e-9, unexplained, np.inf)
 

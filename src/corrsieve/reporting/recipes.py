@@ -9,7 +9,7 @@ from corrsieve.tables import Source
 from corrsieve.tables.options import ReadOptions
 
 # Each kind of file is written back as itself, or as the nearest kind that can be written.
-_WRITTEN_AS = {"text": "csv", "excel": "csv", "zarr": "npy", "mtx": "npz"}
+_WRITTEN_AS = {"text": "csv", "excel": "csv", "zarr": "npy"}
 
 
 @dataclass(frozen=True)

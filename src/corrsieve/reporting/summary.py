@@ -63,8 +63,8 @@ class Outlier:
 class Cloud:
     """Every shared row of a pair, counted on a grid from 0 to `steps` across each range."""
 
-    x_range: tuple[float, float]
-    y_range: tuple[float, float]
+    x_range: list[float]
+    y_range: list[float]
     steps: int
     x: list[int]
     y: list[int]
@@ -123,7 +123,7 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Grouping:
-    """The `n_clustered` most redundant columns, joined while their mean |r| reaches `cut`."""
+    """`n_clustered` columns, joined while their mean |r| reaches `cut`."""
 
     n_clustered: int
     cut: float

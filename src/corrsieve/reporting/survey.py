@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.reporting.grouping import MOST_CLUSTERED, find_groups
+from corrsieve.reporting.grouping import columns_to_cluster, find_groups
 from corrsieve.reporting.listing import describe
 from corrsieve.reporting.ranking import overview_of, ranking_of
 from corrsieve.reporting.recipes import Recipe
@@ -22,7 +22,7 @@ from corrsieve.reporting.summary import (
     Summary,
     Target,
 )
-from corrsieve.reporting.targets import find_targets, unusable
+from corrsieve.reporting.targets import find_targets, require_usable
 from corrsieve.scores import Redundancy, redundancy
 from corrsieve.scores.dropping import count_kept
 from corrsieve.search import Pairs, neighbors, pairs_above, top_pairs
@@ -97,8 +97,8 @@ class Survey:
 
     @cached_property
     def groups(self) -> Grouping:
-        positions, searched = self._ranked[:MOST_CLUSTERED], self._top.stats["pairs"]
-        among = self._top
+        positions = columns_to_cluster(self._ranked, self._top)
+        among, searched = self._top, self._top.stats["pairs"]
         if searched > self._k:
             among = pairs_above(self.table.select(positions), 0, **self._searching)
         return find_groups(self.table, positions, among, searched)
@@ -134,11 +134,8 @@ class Survey:
         if self._targets is None:
             return []
         targets, features = self._targets.table, self._features
-        for position, reason in redundancy(targets, method=self.method).skipped.items():
-            raise unusable(targets, position, reason)
+        require_usable(targets, self._job)
         found = neighbors(targets, _FEATURES, against=features, **self._searching)
-        for position, reason in found.skipped.items():
-            raise unusable(targets, position, reason)
         plots = min(_PLOTS_PER_TARGET, _PLOTS // len(targets.positions))
         return [
             Target(

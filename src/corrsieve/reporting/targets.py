@@ -9,6 +9,9 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.scores.queries import locate
 from corrsieve.scores.targets import target_table
+from corrsieve.search.job import Job
+from corrsieve.search.parts import Part
+from corrsieve.search.plain import PlainScreen
 from corrsieve.tables import Source, Table, as_table
 from corrsieve.tables.blocks import join
 
@@ -28,8 +31,13 @@ def find_targets(data: Any, table: Table, target: Any) -> Targets | None:
     """`data` is what `table` was made from, and so has the cells of its text columns."""
     if target is None or (isinstance(target, list | tuple) and not target):
         return None
-    if getattr(target, "shape", ())[:1] == (table.n_rows,):
+    if getattr(target, "shape", ()):
         positions, chosen = np.empty(0, np.intp), as_table(target)
+        if chosen.n_rows != table.n_rows:
+            raise InputError(
+                f"a target array needs a value for each of the {table.n_rows:,} rows, and has "
+                f"{chosen.n_rows:,}. Columns of the table go in a list"
+            )
         if chosen.width == 1 and chosen.name_of(0) in (0, ""):
             chosen = replace(chosen, names=["target"])
 
@@ -49,7 +57,13 @@ def find_targets(data: Any, table: Table, target: Any) -> Targets | None:
     return Targets(numeric, positions, bool(chosen.skipped))
 
 
-def unusable(targets: Table, position: int, reason: str) -> InputError:
+def require_usable(targets: Table, job: Job) -> None:
+    verdicts = PlainScreen([Part.of(targets).prepared(job)], job).verdicts
+    for at in np.flatnonzero(verdicts):
+        raise _unusable(targets, targets.positions[at], job.reasons()[verdicts[at]])
+
+
+def _unusable(targets: Table, position: int, reason: str) -> InputError:
     return InputError(f"the target {targets.name_of(position)!r} cannot be used: {reason}")
 
 
@@ -79,7 +93,7 @@ def _with_classes(chosen: Table, cells: Callable[[int], Any]) -> Table:
     for position, reason in chosen.skipped.items():
         labels = np.asarray(cells(position), object)
         if labels.shape != (chosen.n_rows,):
-            raise unusable(chosen, position, reason)
+            raise _unusable(chosen, position, reason)
         classes = target_table(labels, chosen.n_rows).values
         blocks.append((len(names) + np.arange(classes.shape[1]), classes))
         _require_few(len(names) + classes.shape[1])

@@ -46,7 +46,7 @@ def measurement(value: float) -> str:
     >>> measurement(-0.012345), measurement(961664.0), measurement(1.7e18)
     ('−0.01235', '961,664', '1.7e+18')
     """
-    return (f"{value:,.0f}" if 1000 <= abs(value) < 1e8 else f"{value:z.4g}").replace("-", _MINUS)
+    return (f"{value:,.0f}" if 9999.5 <= abs(value) < 1e8 else f"{value:z.4g}").replace("-", _MINUS)
 
 
 def probability(p: float) -> str:

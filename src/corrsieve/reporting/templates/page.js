@@ -15,7 +15,9 @@ function makeSortable(box) {
       const order = opposite[heading.ariaSort] ?? heading.dataset.first;
       const sign = order === "ascending" ? 1 : -1;
       const compare = (a, b) => {
-        if (heading.matches(".text")) return sign * collator.compare(a.textContent, b.textContent);
+        if (heading.matches(".text")) {
+          return sign * collator.compare(a.firstChild.textContent, b.firstChild.textContent);
+        }
         const [x, y] = [a.dataset.value, b.dataset.value];
         // Undefined values go last in either order.
         return x && y ? sign * (x - y) : !x - !y;

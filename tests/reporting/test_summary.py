@@ -1,0 +1,230 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import corrsieve as cs
+from corrsieve.reporting.survey import Survey
+from tests.oracle import correlation, ranked_pairs
+
+close = pytest.approx
+
+
+def names(columns):
+    return [column.name for column in columns]
+
+
+def used(frame):
+    return frame.iloc[:, :11]
+
+
+def test_overview_accounts_for_every_column(report, frame):
+    overview = report.summary.overview
+    assert (overview.n_rows, overview.n_columns, overview.n_used) == (120, 15, 11)
+    assert {reason: names(some.shown) for reason, some in overview.skipped.items()} == {
+        "fewer than 3 non-zero values (min_nonzero)": ["rare"],
+        "constant": ["constant"],
+        "empty": ["empty"],
+        "not numeric": ["kind"],
+    }
+    assert overview.n_copies == 1
+    assert [names(some.shown) for some in overview.copy_sets] == [["b0", "b0 again"]]
+    assert overview.effective_columns == close(121 / (used(frame).corr() ** 2).sum().sum())
+    assert overview.most_effective is None
+
+
+def test_a_wide_table_is_told_what_chance_adds():
+    data = np.random.default_rng(0).standard_normal((12, 60))
+    overview = Survey(data).overview
+    assert overview.most_effective == 11
+    assert overview.effective_if_independent == close(60 / (1 + 59 / 11))
+    assert overview.effective_adjusted == close(cs.effective_columns(data, adjusted=True))
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman", "cosine"])
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_pairs_have_both_measures_on_their_shared_rows(frame, method, container):
+    data = used(frame).to_numpy(copy=True)
+    data[3, 4] = np.inf
+    data[:, 5] *= data[:, 5] > 0
+    listed = Survey(container(data), method=method).pairs.listed
+    expected = ranked_pairs(data, method=method)
+    assert sorted((p.left.position, p.right.position, p.n) for p in listed) == sorted(
+        (left, right, n) for _, left, right, _, n in expected
+    )
+    assert [abs(pair.r) for pair in listed] == close([row[0] for row in expected], abs=1e-11)
+    for pair in listed:
+        x, y = data[:, pair.left.position], data[:, pair.right.position]
+        pearson, spearman = correlation(x, y)[0], correlation(x, y, "spearman")[0]
+        assert (pair.pearson, pair.spearman) == close((pearson, spearman), abs=1e-12)
+        assert pair.disagree == (abs(pearson - spearman) >= 0.2)
+        assert pair.p_adjusted == close(min(1, 55 * pair.p_value))
+
+
+def test_a_correlation_made_by_one_row_is_marked_and_ringed(report, frame):
+    [pair] = [
+        p for p in report.summary.pairs.listed if (p.left.position, p.right.position) == (0, 1)
+    ]
+    assert pair.r > 0.9
+    assert pair.disagree
+    outlier, rest = pair.cloud.outlier, frame.drop(index=17)
+    assert (outlier.row, outlier.x, outlier.y) == (17, pair.cloud.steps, pair.cloud.steps)
+    assert outlier.pearson_without == close(rest.iloc[:, 0].corr(rest.iloc[:, 1]))
+    assert report.summary.pairs.listed[0].cloud.outlier is None
+
+
+def test_an_outlier_goes_by_its_row_label(frame):
+    data = frame.iloc[:, :2].set_axis([f"mouse {i}" for i in range(120)])
+    assert Survey(data).pairs.listed[0].cloud.outlier.label == "mouse 17"
+
+
+def test_a_cloud_of_many_rows_is_small_and_loses_none():
+    data = np.random.default_rng(0).random((60_000, 2))
+    data[::7, 1] = np.nan
+    [pair] = Survey(data).pairs.listed
+    assert sum(pair.cloud.counts) == pair.n
+    assert len(pair.cloud.x) <= 1700
+    assert pair.cloud.y_range == [np.nanmin(data[:, 1]), np.nanmax(data[:, 1])]
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        1_700_000_000_000_000_000 + np.arange(5),
+        1e-200 * np.arange(5),
+        8e307 * np.arange(-2, 3),
+        1 + 2.0**-52 * np.arange(5),
+    ],
+)
+def test_extreme_scales_keep_their_shape(x):
+    made = cs.report(pd.DataFrame({"x": x, "y": [1.0, 3, 2, 5, 4]}))
+    [pair] = made.summary.pairs.listed
+    assert (pair.pearson, pair.spearman) == close((0.8, 0.8))
+    assert (pair.cloud.x, pair.cloud.y) == ([0, 50, 100, 150, 200], [0, 100, 50, 200, 150])
+    assert "0.800" in made.to_html()
+
+
+def test_groups_and_their_map(report, frame):
+    groups = report.summary.groups
+    members = [set(names(group.columns)) for group in groups.listed]
+    assert members == [
+        {"a0", "a1", "a2", "a3", "gappy"},
+        {"b0", "b1", "b0 again"},
+        {*frame.columns[:2]},
+    ]
+    for group, columns in zip(groups.listed, members, strict=True):
+        assert group.effective_columns == close(cs.effective_columns(frame[list(columns)]))
+    assert groups.heat_map.groups == [*"AAAAABBBCC", None]
+    np.testing.assert_allclose(groups.heat_map.r, frame[names(groups.heat_map.columns)].corr())
+
+
+def test_one_large_group_does_not_hide_a_small_one():
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((80, 1)) + 0.3 * rng.standard_normal((80, 600))
+    data[:, :3] = rng.standard_normal((80, 1)) + 0.01 * rng.standard_normal((80, 3))
+    groups = Survey(data).groups
+    assert [len(group.columns) for group in groups.listed] == [397, 3]
+    assert groups.heat_map.groups == ["A"] * 37 + ["B"] * 3
+
+
+def test_chance_makes_no_groups():
+    groups = Survey(np.random.default_rng(1).standard_normal((15, 500))).groups
+    assert groups.cut > 0.9
+    assert groups.listed == []
+
+
+def test_ranking_and_its_histogram(report, frame):
+    ranking, c2 = report.summary.ranking, (used(frame).corr() ** 2).sum()
+    assert {score.column.name: score.c2 for score in ranking.listed} == close(c2.to_dict())
+    assert [score.c2 for score in ranking.listed] == close(sorted(c2, reverse=True))
+    assert sum(ranking.counts) == 11
+    assert ranking.median == close(c2.median())
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "spearman", "min_overlap": 100}])
+@pytest.mark.parametrize("target", [None, "a0", "kind", ["a1", "b1"]])
+def test_the_python_line_keeps_what_was_counted(frame, options, target):
+    dropping = Survey(frame, target=target, **options).dropping
+    given = {"cs": cs, "data": frame}
+    if target:
+        given |= {"X": frame.drop(columns=target), "y": frame[target]}
+    for step in dropping.steps:
+        exec(step.python, given)
+        assert len(given["kept"]) == step.kept + (target != "kind")
+    assert dropping.n_constant == 2
+
+
+def test_a_target_gets_its_best_features(report, frame):
+    [target] = report.summary.targets
+    r = (
+        used(frame)
+        .corr()["a0"]
+        .drop("a0")
+        .round(12)
+        .sort_values(key=lambda r: -abs(r), kind="stable")
+    )
+    listed = target.features.listed
+    assert [(pair.right.name, pair.r) for pair in listed] == [(n, close(v)) for n, v in r.items()]
+    spearman = used(frame).corr("spearman")["a0"][r.index]
+    assert [pair.spearman for pair in listed] == close(spearman.tolist())
+
+
+def test_targets_may_be_labels_or_come_from_outside(frame):
+    def best(data, target):
+        found = Survey(data, target=target).targets
+        return [(each.column.name, each.features.listed[0].right.name) for each in found]
+
+    assert best(frame, "kind") == [("kind = up", "b0")]
+    assert best(used(frame), frame["kind"].to_numpy()) == [("target = up", "b0")]
+    assert best(frame.drop(columns="a1"), frame["a1"]) == [("a1", "a0")]
+    thirds = pd.cut(frame["a0"], 3, labels=[*"xyz"]).astype(str).rename("size")
+    assert [name for name, _ in best(frame, thirds)] == ["size = x", "size = y", "size = z"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "a9"}, "no column is named 'a9'"),
+        ({"target": "constant"}, "'constant' cannot be used: constant"),
+        ({"target": "rare"}, "'rare' cannot be used: fewer than 3"),
+        ({"target": ["a0", "rare"]}, "'rare' cannot be used: fewer than 3"),
+        ({"target": "*"}, "no other numeric column"),
+        ({"target": np.arange(120).astype(str)}, "at most 12 targets or classes"),
+        ({"target": np.ones(7)}, "120 rows"),
+        ({"k": 5000}, "at most 1,000 pairs"),
+        ({"method": "kendall"}, "method must be one of"),
+    ],
+)
+def test_bad_options_are_named(frame, options, message):
+    with pytest.raises(cs.InputError, match=message):
+        cs.report(frame, **options)
+
+
+def test_storage_threads_and_memory_change_nothing(tmp_path):
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((40_000, 1)) + rng.standard_normal((40_000, 9))
+    data[:500, 2] = np.nan
+    stored = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", data.dtype, data.shape)
+    stored[:] = data
+    stored.flush()
+
+    def numbers(pairs):
+        return [(p.r, p.spearman, p.cloud and p.cloud.counts) for p in pairs.listed]
+
+    expected = [(close(r), close(s), c) for r, s, c in numbers(Survey(data, n_jobs=2).pairs)]
+    assert numbers(Survey(np.load(tmp_path / "x.npy", "r"), max_memory="16MB").pairs) == expected
+
+
+def test_the_summary_is_strict_json_and_pickles(report):
+    summary = json.loads(report.to_json(), parse_constant=pytest.fail)
+    assert summary == report.to_dict()
+    assert summary["ranking"]["listed"][-1]["column"] == {"position": 2, "name": "名前"}
+    assert pickle.loads(pickle.dumps(report)) == report
+
+
+def test_credit_has_the_articles_groups(shared):
+    groups = Survey(shared / "data" / "credit.csv").groups.listed
+    assert [round(group.effective_columns, 2) for group in groups] == [1.21, 1.87]
