@@ -6,7 +6,7 @@ from scipy import sparse
 
 from corrsieve import InputError, read_table
 from corrsieve.tables import Source, stored
-from corrsieve.tables.copying import copy_columns, write_matrix
+from corrsieve.tables.copying import copy_columns, text_column, write_matrix
 from corrsieve.tables.options import ReadOptions
 from tests.tables.test_reading import SAVERS, VALUES, dense
 
@@ -34,6 +34,21 @@ def test_text_to_parquet_loses_no_cell(tmp_path):
         "a": [1.5, 0, 2],
         "b": ["1", "2", "X"],
     }
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "feather"])
+def test_a_text_column_with_its_gaps(tmp_path, ending):
+    frame = pd.DataFrame({"a": [1.5, 2, 3], "class": ["x", None, "y"]})
+    path = tmp_path / f"in.{ending}"
+    getattr(frame, f"to_{ending}")(path, **({"index": False} if ending == "csv" else {}))
+    assert text_column(Source(path), 1) == ["x", None, "y"]
+    assert text_column(Source(path, ReadOptions(transpose=True)), 1) is None
+
+
+def test_a_transposed_file_is_named_by_its_text_wherever_that_stands(tmp_path):
+    (path := tmp_path / "in.csv").write_text("s,t,gene\n1.5,2,a\n3,4,b\n")
+    frame = read_table(path, transpose=True).to_pandas()
+    assert frame.to_dict() == {"a": {"s": 1.5, "t": 2}, "b": {"s": 3, "t": 4}}
 
 
 def test_a_transposed_file_loses_rows(tmp_path):

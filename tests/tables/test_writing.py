@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from corrsieve import InputError
-from corrsieve.tables import writing
+from corrsieve.tables import lines, writing
 from corrsieve.tables.output import replacing
 from corrsieve.tables.writing import Named, write_table
 
@@ -32,7 +32,7 @@ def batch(rows):
 @pytest.mark.parametrize("ending", [*READERS, "csv.gz", "csv.zip"])
 def test_batches_come_back_exactly(tmp_path, monkeypatch, ending):
     monkeypatch.setattr(writing, "_GROUP_CELLS", 900)
-    monkeypatch.setattr(writing, "_TEXT_CELLS_AT_ONCE", 900)
+    monkeypatch.setattr(lines, "_CELLS_AT_ONCE", 900)
     parts = [slice(0, 0), slice(0, 10), slice(10, 700), slice(700, 700), slice(700, 1000)]
     path = tmp_path / f"out.{ending}"
     assert write_table(map(batch, parts), path) == 1000
@@ -41,6 +41,14 @@ def test_batches_come_back_exactly(tmp_path, monkeypatch, ending):
     assert frame.to_dict("list") == {"left": names, "right": list(LEFT), "r": list(R)}
     assert frame["left"].dtype != "category"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("ending", READERS)
+def test_batches_that_use_few_or_most_of_many_repeated_names(tmp_path, ending):
+    names = [f"n{place // 2}" for place in range(2000)]
+    parts = [np.array([1999, 3, 2]), np.array([40, 7]), np.arange(1500), np.array([1700])]
+    write_table(({"left": Named(part, names)} for part in parts), path := tmp_path / f"o.{ending}")
+    assert READERS[ending](path)["left"].tolist() == [names[at] for at in np.concatenate(parts)]
 
 
 @pytest.mark.parametrize("ending", READERS)

@@ -11,6 +11,7 @@ import numpy as np
 
 from corrsieve.errors import InputError
 from corrsieve.runtime.threads import spans
+from corrsieve.tables.arrays import arrow_array
 from corrsieve.tables.columnar import read_arrow
 from corrsieve.tables.escaping import printable, without_formula
 from corrsieve.tables.matrices import read_anndata
@@ -18,7 +19,7 @@ from corrsieve.tables.options import PathLike
 from corrsieve.tables.output import replacing
 from corrsieve.tables.reading import Source
 from corrsieve.tables.table import NOT_NUMERIC, Table
-from corrsieve.tables.writing import TABLE_FORMATS, arrow_array, format_of, write_batches
+from corrsieve.tables.writing import TABLE_FORMATS, format_of, write_batches
 
 MATRIX_FORMATS = (*TABLE_FORMATS, "npy", "npz", "mtx")
 _BLOCK_CELLS = 1 << 22
@@ -52,6 +53,24 @@ def copy_columns(source: Source, positions: Sequence[int] | np.ndarray, path: Pa
             if format not in TABLE_FORMATS and NOT_NUMERIC in table.skipped.values():
                 raise InputError(f"{path} cannot hold the text columns: write CSV or Parquet")
             _write_numbers(table.transpose() if source.options.transpose else table, file, format)
+
+
+def text_column(source: Source, position: int) -> list[str | None] | None:
+    """The cells of a column of `source.whole` that is not numeric, with None for gaps.
+
+    Returns None where the file is transposed, or its format holds only numbers.
+    """
+    if source.options.transpose:
+        return None
+    if source.is_text:
+        is_gap = source.parsed.layout.kinds.is_gap
+        cells = (row.cells[position] for row in source.parsed.rows())
+        return [None if is_gap(cell) else cell.strip() for cell in cells]
+    if source.kind not in ("parquet", "feather"):
+        return None
+    batches = _kept_batches(source, np.arange(source.whole.width) == position)
+    values = chain.from_iterable(batch.column(0).to_pylist() for batch in batches)
+    return [None if value is None else str(value) for value in values]
 
 
 def write_matrix(

@@ -207,13 +207,14 @@ class TextTable:
         first = min(present)
         if choice or first in table.skipped:
             return first
+        otherwise = min(table.skipped, default=None) if self.options.transpose else None
         if names is None:
-            return None
+            return otherwise
         column = table.values[:, 0]
         identifies = (column == np.round(column)).all() if column.dtype.kind == "f" else True
         nameless = names[first] in ("", "Unnamed: 0") and identifies
         named = self.options.transpose and identifies and LABEL_NAME.fullmatch(names[first])
-        return first if nameless or named else None
+        return first if nameless or named else otherwise
 
     def _plain(self, table: Table) -> tuple[Table, dict[int, str]]:
         firsts = {cell.column: cell for cell in reversed(self._bad)}
