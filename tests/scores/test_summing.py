@@ -19,7 +19,7 @@ def stored(data, folder):
     return Table.of(RawMatrix(folder / "table.bin", 0, data.strides[0], data.shape, data.dtype))
 
 
-@pytest.fixture(params=["whole", "pieces", "stored", "tiles", "sparse", "sparse blocks"])
+@pytest.fixture(params=["whole", "pieces", "stored", "tiles", "panels", "sparse", "sparse blocks"])
 def store(request, monkeypatch, tmp_path):
     """Sends a small table down the path that a large one takes."""
     if request.param in ("pieces", "stored", "tiles"):
@@ -32,7 +32,12 @@ def store(request, monkeypatch, tmp_path):
     if request.param == "tiles":
         monkeypatch.setattr(summing, "_summer", lambda work: None)
         monkeypatch.setattr(pairwise, "_FEW_CHECKS", 0)
+    if request.param == "panels":
+        monkeypatch.setattr(pairwise, "_SMALL_COST", -np.inf)
+        monkeypatch.setattr(pairwise, "_WIDEST_BLOCK", 40)
+        monkeypatch.setattr("corrsieve.scores.panels._PANEL", 32)
     if request.param == "sparse":
+        monkeypatch.setattr(sparse_scores, "_PANEL_ENTRY_COST", 0.5)
         monkeypatch.setattr(sparse_scores, "suits_sparse", lambda work: True)
         monkeypatch.setattr(pairwise, "_FEW_CHECKS", 0)
     if request.param == "stored":

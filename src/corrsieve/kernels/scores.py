@@ -1,15 +1,17 @@
 """Sums of squared products between sparse columns.
 
-Both kernels take a matrix by columns and by rows, whose first `n_long` columns are the long ones,
-and two shares for each column. A call does every `step`-th piece of the work from `start`, and
-returns what that adds to Σ_j share_j · <a_i, a_j>² for each column and share.
+The kernels take a matrix by columns, or also by rows, whose costliest columns come first, and two
+shares for each column. A call does every `step`-th piece of the work from `start`, and returns what
+that adds to Σ_j share_j · <a_i, a_j>² for each column and share.
 """
 
 import numpy as np
 
 from corrsieve.kernels.compiling import compiled
+from corrsieve.kernels.vectors import load, splat, store, total
 
 Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]
+LANES = 32
 _ONE = np.uint64(1)
 
 
@@ -17,7 +19,7 @@ _ONE = np.uint64(1)
 def sum_by_columns(
     columns: Sparse, rows: Sparse, n_long: int, shares: np.ndarray, start: int, step: int
 ) -> np.ndarray:
-    """The pairs of each long column with itself and with every later column."""
+    """The pairs of each of the first `n_long` columns with itself and with every later one."""
     starts, row_of, values = columns
     row_starts, column_of, row_values = rows
     width = len(shares)
@@ -33,13 +35,13 @@ def sum_by_columns(
             for other in range(cursors[row], row_starts[row + _ONE]):
                 products[column_of[other]] += value * row_values[other]
         own, own_distinct = shares[column]
-        total, distinct = own * products[column] ** 2, own_distinct * products[column] ** 2
+        whole, distinct = own * products[column] ** 2, own_distinct * products[column] ** 2
         products[column] = 0
         if 3 * visited > width - column:
             for partner in range(np.uint64(column + 1), np.uint64(width)):
                 square = products[partner] ** 2
                 products[partner] = 0
-                total += square * shares[partner, 0]
+                whole += square * shares[partner, 0]
                 distinct += square * shares[partner, 1]
                 sums[partner, 0] += square * own
                 sums[partner, 1] += square * own_distinct
@@ -50,11 +52,11 @@ def sum_by_columns(
                     partner = column_of[other]
                     square = products[partner] ** 2
                     products[partner] = 0
-                    total += square * shares[partner, 0]
+                    whole += square * shares[partner, 0]
                     distinct += square * shares[partner, 1]
                     sums[partner, 0] += square * own
                     sums[partner, 1] += square * own_distinct
-        sums[column, 0] += total
+        sums[column, 0] += whole
         sums[column, 1] += distinct
     return sums
 
@@ -63,7 +65,7 @@ def sum_by_columns(
 def sum_by_rows(
     columns: Sparse, rows: Sparse, n_long: int, shares: np.ndarray, start: int, step: int
 ) -> np.ndarray:
-    """The pairs among short columns, through one row of their Gram matrix at a time."""
+    """The pairs among the columns from `n_long` on, a row of their Gram matrix at a time."""
     starts, row_of, values = columns
     row_starts, column_of, row_values = rows
     height = len(row_starts) - 1
@@ -102,4 +104,40 @@ def sum_by_rows(
                 column = column_of[entry]
                 for other in range(cursors[column], starts[column + _ONE]):
                     gram[row_of[other], 0] = gram[row_of[other], 1] = 0
+    return sums
+
+
+@compiled(reorder=True)
+def sum_by_panels(
+    columns: Sparse, n_rows: int, n_full: int, shares: np.ndarray, start: int, step: int
+) -> np.ndarray:
+    """The pairs of the first `n_full` columns, made dense LANES at a time, with all later ones."""
+    starts, row_of, values = columns
+    sums, own = np.zeros((len(shares), 2)), np.zeros((2, LANES))
+    panel = np.empty(n_rows * LANES + 8)
+    panel = panel[8 - np.int64(panel.ctypes.data) % 64 // 8 :]
+    for first in range(start * LANES, n_full, step * LANES):
+        stop = min(first + LANES, n_full)
+        panel[:] = 0
+        for column in range(first, stop):
+            own[0, column - first], own[1, column - first] = shares[column, 0], shares[column, 1]
+            for entry in range(starts[column], starts[column + 1]):
+                panel[row_of[entry] * LANES + column - first] = values[entry]
+        weights, distinct = load(own, 0, LANES, np.float64), load(own, LANES, LANES, np.float64)
+        totals = distinct_totals = splat(0.0, LANES)
+        for partner in range(first, len(shares)):
+            products = splat(0.0, LANES)
+            for entry in range(starts[partner], starts[partner + 1]):
+                products += load(panel, row_of[entry] * LANES, LANES, np.float64) * values[entry]
+            squares = products * products
+            totals += squares * shares[partner, 0]
+            distinct_totals += squares * shares[partner, 1]
+            if partner >= stop:
+                sums[partner, 0] += total(squares * weights)
+                sums[partner, 1] += total(squares * distinct)
+        store(own, 0, totals)
+        store(own, LANES, distinct_totals)
+        for column in range(first, stop):
+            sums[column, 0] += own[0, column - first]
+            sums[column, 1] += own[1, column - first]
     return sums

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -32,6 +33,17 @@ class _Selector(SelectorMixin, BaseEstimator):
         with refusing_input():
             X = validate_data(self, X, skip_check_array=as_it_is, accept_sparse=True, **checks)
         return as_table(X)
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns of X. With `set_output`, a data frame's columns keep their types."""
+        # scikit-learn would take a Polars frame through NumPy, where text makes objects of all.
+        chosen = getattr(self, "_sklearn_output_config", {})
+        output = chosen.get("transform", get_config()["transform_output"])
+        with refusing_input():
+            if output == "polars" and type(X).__module__.startswith("polars."):
+                kept = self.get_support(indices=True)
+                return validate_data(self, X, skip_check_array=True, reset=False)[:, kept]
+            return super().transform(X)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

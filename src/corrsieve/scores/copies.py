@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from corrsieve.scores.pairwise import COPY_SQUARE, sum_pairs
+from corrsieve.scores.pairwise import sum_pairs
+from corrsieve.scores.totals import COPY_SQUARE
 from corrsieve.scores.work import Work
 from corrsieve.search.collectors import THRESHOLD_TOLERANCE
 
@@ -16,6 +17,7 @@ PROBES = 4
 # A product with normal numbers differs by 9 times the distance between two copies once in 10^18.
 _DRIFT = 9 * (2 * THRESHOLD_TOLERANCE) ** 0.5
 _GRIDS = PROBES + 1
+_BLOCK = 320
 _MIXERS = np.random.default_rng(0).integers(1, 2**63, PROBES) | 1
 
 
@@ -46,11 +48,27 @@ def find_copies(
     counts = np.bincount(first, minlength=len(first)).astype(np.float64)
     # What is left are copies across a border of the first grid, and columns that nearly are copies.
     near = [end for grid in range(_GRIDS) for end in _sharing_a_cell(steps, grid)]
-    suspects = columns[np.unique(np.concatenate(near))]
+    suspects = np.unique(np.concatenate(near))
     if not len(suspects):
         return counts[first], first
-    totals = sum_pairs(work.stage(0), [(suspects, None)], counts)
+    totals = sum_pairs(work.stage(0), _in_reach(columns[suspects], steps[0, suspects]), counts)
     return (counts + totals.copies)[first], np.minimum(first, totals.first[first])
+
+
+def _in_reach(columns: np.ndarray, steps: np.ndarray) -> list[tuple[np.ndarray, np.ndarray | None]]:
+    """Groups that hold every pair of `columns` whose `steps` differ by at most 1."""
+    order = np.argsort(steps)
+    columns, steps = columns[order], steps[order]
+    groups: list[tuple[np.ndarray, np.ndarray | None]] = []
+    start = 0
+    while start < len(columns):
+        stop = int(np.searchsorted(steps, steps[min(start + _BLOCK, len(steps)) - 1], "right"))
+        border = int(np.searchsorted(steps, steps[stop - 1]))
+        reach = int(np.searchsorted(steps, steps[stop - 1] + 1, "right"))
+        groups.append((np.sort(columns[start:stop]), None))
+        groups.append((np.sort(columns[border:stop]), np.sort(columns[stop:reach])))
+        start = stop
+    return groups
 
 
 def _sharing_a_cell(steps: np.ndarray, grid: int) -> tuple[np.ndarray, np.ndarray]:

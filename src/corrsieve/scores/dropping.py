@@ -9,13 +9,15 @@ from corrsieve.errors import InputError
 from corrsieve.kernels.formulas import strength_of
 from corrsieve.runtime.progress import Progress
 from corrsieve.scores.greedy import Sifter, kept_by_links
-from corrsieve.scores.links import Linker
+from corrsieve.scores.links import Linker, MatrixLinker
 from corrsieve.scores.preferences import Preference, rank_columns
-from corrsieve.scores.queries import locate, redundancy, require_numbers
+from corrsieve.scores.queries import locate, require_numbers
 from corrsieve.scores.result import Redundancy
 from corrsieve.scores.selection import Selection
+from corrsieve.scores.summing import sum_squares
+from corrsieve.scores.work import Measure
 from corrsieve.search.collectors import THRESHOLD_TOLERANCE
-from corrsieve.search.job import Method, Sign, Verdict
+from corrsieve.search.job import Method, Sign
 from corrsieve.search.parts import Part
 from corrsieve.search.request import make_job, one_of
 from corrsieve.tables import as_table
@@ -55,8 +57,8 @@ def drop_correlated(data: Any, threshold: float = 0.9, **options: Any) -> Select
     w       correlated  u        0.707107
     """
     turns = _Turns(data, [threshold], **options)
-    sifter, table = turns.sift(threshold), turns.table
-    partners, dropped = sifter.partners(), ~sifter.kept
+    sifter, table = turns.sift(threshold, explain=True), turns.table
+    partners, dropped = sifter.partners, ~sifter.kept
     support = np.ones(table.width, bool)
     support[table.positions[dropped]] = False
     partner = np.where(partners.partner < 0, -1, table.positions[partners.partner])[dropped]
@@ -69,13 +71,12 @@ def count_kept(data: Any, thresholds: Sequence[float], **options: Any) -> list[i
     turns, sifter, counts = _Turns(data, thresholds, **options), None, {}
     for threshold in sorted(set(thresholds)):
         if sifter is None or sifter.links is None:
-            sifter = turns.sift(threshold)
+            sifter = turns.sift(threshold, explain=False)
             kept = sifter.kept
         else:
             strengths = strength_of(sifter.links.r, turns.linker.sign)
             links = sifter.links[strengths >= threshold - THRESHOLD_TOLERANCE]
-            void = np.isin(sifter.verdicts, [Verdict.EMPTY, Verdict.CONSTANT]) & ~sifter.kept
-            kept = kept_by_links(links, turns.ranks, turns.n_forced) & ~void
+            kept = kept_by_links(links, sifter.verdicts, turns.ranks, turns.n_forced)
         counts[threshold] = int(np.count_nonzero(kept))
     return [counts[threshold] for threshold in thresholds]
 
@@ -110,18 +111,22 @@ class _Turns:
         if scores is not None and len(scores) != table.width:
             raise InputError(f"the scores are of {len(scores):,} columns, not {table.width:,}")
 
+        self._part = part = Part.of(table)
+
         def c2() -> np.ndarray:
-            limits: dict[str, Any] = {"n_jobs": n_jobs, "max_memory": job.memory, "client": client}
-            found = scores or redundancy(
-                table, method=method, min_overlap=min_overlap, progress=progress, **limits
-            )
-            return found.c2[table.positions]
+            if scores is not None:
+                return scores.c2[table.positions]
+            sums = sum_squares(part, Measure(job), client, progress)
+            if sums.correlations is not None:
+                self.linker = MatrixLinker(job, self.linker.sign, known=sums)
+                self._part = Part(np.empty((0, len(part))), part.ids, {})
+            return np.where(sums.verdicts == 0, sums.c2, np.nan)
 
         forced = np.isin(table.positions, [] if keep is None else locate(table, keep))
         self.n_forced = int(np.count_nonzero(forced))
-        self.ranks = rank_columns(prefer, Part.of(table), self.linker, forced, y, c2)
+        self.ranks = rank_columns(prefer, part, self.linker, forced, y, c2)
 
-    def sift(self, threshold: float) -> Sifter:
+    def sift(self, threshold: float, explain: bool) -> Sifter:
         with Progress("Dropping", self._progress) as bar:
             linker = self.linker.at(threshold)
-            return Sifter(linker, Part.of(self.table), self.ranks, self.n_forced, bar.advance)
+            return Sifter(linker, self._part, self.ranks, self.n_forced, explain, bar.advance)

@@ -1,7 +1,7 @@
 """Go through columns in turn, and keep each one that has no link to a column already kept."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -35,7 +35,9 @@ class Graph:
         return np.flatnonzero(~ruled_out[order])[:most]
 
 
-def kept_by_links(links: Candidates, ranks: np.ndarray, n_forced: int = 0) -> np.ndarray:
+def kept_by_links(
+    links: Candidates, verdicts: np.ndarray, ranks: np.ndarray, n_forced: int
+) -> np.ndarray:
     """Which columns are kept, lowest rank first. Ranks below `n_forced` are kept regardless."""
     forward = ranks[links.left] < ranks[links.right]
     earlier = np.where(forward, links.left, links.right)
@@ -43,7 +45,8 @@ def kept_by_links(links: Candidates, ranks: np.ndarray, n_forced: int = 0) -> np
     free = ranks[later] >= n_forced
     kept, order = np.zeros(len(ranks), bool), np.argsort(ranks)
     kept[order[Graph(earlier[free], later[free], len(ranks)).turns_kept(order)]] = True
-    return kept
+    void = (verdicts == Verdict.EMPTY) | (verdicts == Verdict.CONSTANT)
+    return kept & ~(void & (ranks >= n_forced))
 
 
 class Partners:
@@ -53,23 +56,27 @@ class Partners:
         self.partner, self.r = np.full(width, -1), np.full(width, np.nan)
         self._grades, self._sign = np.full(width, OPEN), sign
 
-    def offer(self, links: Candidates) -> None:
-        grades = links.worst(self._sign, links.right)
-        np.maximum.at(self._grades, links.left, grades)
-        best = links[grades == self._grades[links.left]]
-        self.partner[best.left], self.r[best.left] = best.right, best.r
+    def offer(self, columns: Part, partners: Part, links: Candidates) -> None:
+        left, right = columns.ids[links.left], partners.ids[links.right]
+        grades = links.worst(self._sign, right)
+        np.maximum.at(self._grades, left, grades)
+        best = np.flatnonzero(grades == self._grades[left])
+        self.partner[left[best]], self.r[left[best]] = right[best], links.r[best]
 
 
 class Sifter:
     """Lists the links if they are few. Otherwise it settles the preferred half of the columns,
     drops what those kept rule out of the other half, and settles the rest.
 
-    So it holds a few links for each column, even where nearly all pairs reach the threshold.
+    So it holds a few links for each column, even where nearly all pairs reach the threshold, and
+    then most pairs of two dropped columns are never looked at.
 
     Attributes
     ----------
     kept, verdicts : ndarray of shape (n_columns,)
         Constant and empty columns are not kept, unless they are forced.
+    partners : Partners
+        A kept partner of each dropped column, which is the strongest one if `explain` was asked.
     links : Candidates or None
         All the links, if one search could list them.
     """
@@ -80,36 +87,47 @@ class Sifter:
         part: Part,
         ranks: np.ndarray,
         n_forced: int = 0,
+        explain: bool = False,
         advance: Advance = unseen,
     ) -> None:
         self._linker, self._ranks, self._n_forced = linker, ranks, n_forced
-        self._part, self._advance = replace(part, ids=np.arange(len(part))), advance
+        self._explain, self._advance = explain, advance
         self.kept, self.verdicts = np.zeros(len(part), bool), np.zeros(len(part), np.int8)
-        self.links = self._settle(self._part, 1.0)
+        self.partners = Partners(len(part), linker.sign)
+        self.links = self._settle(replace(part, ids=np.arange(len(part))), 1.0)
 
     def _settle(self, part: Part, share: float) -> Candidates | None:
         if not len(part):
             self._advance(share)
             return None
         part, ranks = self._at_hand(part), self._ranks[part.ids]
-        if (listed := self._linker.within(part, self._stage(share))) is not None:
-            links, self.verdicts[part.ids] = listed
-            void = np.isin(listed[1], [Verdict.EMPTY, Verdict.CONSTANT]) & (ranks >= self._n_forced)
-            self.kept[part.ids] = kept_by_links(links, ranks, self._n_forced) & ~void
-            return links
-        preferred = ranks < np.partition(ranks, len(ranks) // 2)[len(ranks) // 2]
-        self._settle(part.pick(np.flatnonzero(preferred)), share / 4)
-        rest, kept = (part.pick(np.flatnonzero(m)) for m in (~preferred, self.kept[part.ids]))
-        linked = np.zeros(len(rest), bool)
-        self._linker.between(
-            rest, kept, lambda links: linked.put(links.left, True), self._stage(share / 2)
-        )
-        rest = rest.pick(np.flatnonzero(~linked | (ranks[~preferred] < self._n_forced)))
-        del kept
-        self._settle(rest, share / 4)
-        return None
+        listed = self._linker.within(part, self._stage(share), sparing=self._explain)
+        if listed is None:
+            self._settle_halves(part, ranks, share)
+            return None
+        links, self.verdicts[part.ids] = listed
+        self.kept[part.ids] = kept = kept_by_links(links, listed[1], ranks, self._n_forced)
+        for each in (links, links.turned()) if self._explain else ():
+            self.partners.offer(part, part, each[~kept[each.left] & kept[each.right]])
+        return links
 
-    def _stage(self, share: float) -> Callable[[float], None]:
+    def _settle_halves(self, part: Part, ranks: np.ndarray, share: float) -> None:
+        def link(columns: np.ndarray, partners: np.ndarray, share: float) -> None:
+            if columns.any() and partners.any():
+                left, right = (part.pick(np.flatnonzero(each)) for each in (columns, partners))
+                offer = partial(self.partners.offer, left, right)
+                self._linker.between(left, right, offer, self._stage(share))
+            else:
+                self._advance(share)
+
+        later = ranks >= np.partition(ranks, len(ranks) // 2)[len(ranks) // 2]
+        self._settle(part.pick(np.flatnonzero(~later)), share / 4)
+        link(later & (ranks >= self._n_forced), self.kept[part.ids], share / 2)
+        dropped = self.partners.partner[part.ids] >= 0
+        self._settle(part.pick(np.flatnonzero(later & ~dropped)), share / 4)
+        link(dropped & self._explain, later & self.kept[part.ids], 0)
+
+    def _stage(self, share: float) -> Advance:
         return lambda done: self._advance(done * share)
 
     def _at_hand(self, part: Part) -> Part:
@@ -118,20 +136,3 @@ class Sifter:
         if part.is_stored and 8 * height * width <= self._linker.job.memory / 8:
             return replace(part, matrix=part.matrix.read(slice(0, height), slice(0, width)))
         return part
-
-    def partners(self) -> Partners:
-        """The kept column that each dropped one is most correlated with."""
-        partners, kept = Partners(len(self.kept), self._linker.sign), self.kept
-        if self.links is not None:
-            for links in self.links, self.links.turned():
-                partners.offer(links[~kept[links.left] & kept[links.right]])
-            return partners
-        left, right = (
-            self._part.pick(np.flatnonzero(m)) for m in (~kept & (self.verdicts == 0), kept)
-        )
-
-        def offer(links: Candidates) -> None:
-            partners.offer(replace(links, left=left.ids[links.left], right=right.ids[links.right]))
-
-        self._linker.between(left, right, offer)
-        return partners

@@ -8,10 +8,12 @@ from typing import Any, Self, get_args
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.kernels.formulas import CLOSED, OPEN
+from corrsieve.kernels.formulas import CLOSED, OPEN, strength_of
+from corrsieve.runtime.threads import spans
+from corrsieve.scores.summing import Sums
 from corrsieve.search.candidates import BYTES_PER_PAIR, Candidates
 from corrsieve.search.capacity import batch_size
-from corrsieve.search.collectors import Above, Collector, PerColumn
+from corrsieve.search.collectors import THRESHOLD_TOLERANCE, Above, Collector, PerColumn
 from corrsieve.search.executor import execute
 from corrsieve.search.job import SIGNS, Job, Sign, count_pairs
 from corrsieve.search.parts import Part, sample_of
@@ -23,6 +25,7 @@ Advance = Callable[[float], None]
 # Listing more links than this costs more than searching the columns again in two halves.
 _FEW_LINKS, _LINKS_PER_COLUMN = 20_000, 12
 _SAMPLED_LINKS = 16
+_WIDE = 30_000
 
 
 def unseen(share: float) -> None:
@@ -52,17 +55,22 @@ class Linker:
             raise InputError(f"{name} must be a number from {least} to 1, not {threshold!r}")
         return replace(self, threshold=float(threshold))
 
-    def within(self, part: Part, advance: Advance = unseen) -> tuple[Candidates, np.ndarray] | None:
-        """All the links of `part` and each column's verdict, or None if the links are too many."""
+    def within(
+        self, part: Part, advance: Advance = unseen, sparing: bool = False
+    ) -> tuple[Candidates, np.ndarray] | None:
+        """All the links of `part` and each column's verdict, or None if the links are too many.
+
+        For a `sparing` caller a few are too many in a wide part, where each saves much searching.
+        """
         room = self.job.memory // (4 * BYTES_PER_PAIR)
-        wanted = min(_FEW_LINKS + _LINKS_PER_COLUMN * len(part), room // 4 + 1)
-        if count_pairs(part) > 4 * wanted:
+        most = min(4 * (_FEW_LINKS + _LINKS_PER_COLUMN * len(part)), max(room, 4))
+        wanted = min(most / 4, 2 * len(part) if sparing and len(part) > _WIDE else most)
+        if count_pairs(part) > most:
             size = int(len(part) * (_SAMPLED_LINKS / wanted) ** 0.5) + 2
             sample = part.pick(sample_of(np.arange(len(part)), size))
-            seen = replace(self, client=None)._listed(sample, 4 * _SAMPLED_LINKS, unseen)
-            if seen is None or len(seen[0]) > _SAMPLED_LINKS:
+            if replace(self, client=None)._listed(sample, _SAMPLED_LINKS, unseen) is None:
                 return None
-        return self._listed(part, 4 * wanted, advance)
+        return self._listed(part, most, advance)
 
     def _listed(
         self, part: Part, most: int, advance: Advance
@@ -75,7 +83,7 @@ class Linker:
                 raise _TooManyError
 
         try:
-            verdicts = self._stream([part], hold, most, advance)
+            verdicts = self._stream([part], hold, max(most, 4096), advance)
         except _TooManyError:
             return None
         return Candidates.join(batches), verdicts
@@ -84,8 +92,7 @@ class Linker:
         self, left: Part, right: Part, sink: Callable[[Candidates], None], advance: Advance = unseen
     ) -> None:
         """Pass the links from `left` to `right` to `sink`, a batch at a time."""
-        if len(left) and len(right):
-            self._stream([left, right], lambda found: sink(_apart(found, left)), 1 << 18, advance)
+        self._stream([left, right], lambda found: sink(_apart(found, left)), 1 << 18, advance)
 
     def strongest(self, left: Part, right: Part, k: int) -> Candidates:
         """The `k` strongest partners in `right` of each column of `left`, at any strength."""
@@ -112,6 +119,34 @@ class Linker:
         ]
         outcome = Outcome(np.zeros(len(collector.bars), np.int8))
         return execute(sides, self.job, collector, advance, self.client, outcome), outcome.verdicts
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixLinker(Linker):
+    """Looks links up where scoring has left the whole matrix. It needs only the `ids` of parts."""
+
+    known: Sums
+
+    def _stream(
+        self, parts: list[Part], sink: Callable[[Candidates], None], batch: int, advance: Advance
+    ) -> np.ndarray:
+        verdicts, matrix = self.known.verdicts, self.known.correlations
+        assert matrix is not None
+        homes = np.cumsum(verdicts == 0) - 1
+        left, right = (np.flatnonzero(verdicts[part.ids] == 0) for part in (parts[0], parts[-1]))
+        rows, columns = homes[parts[0].ids[left]], homes[parts[-1].ids[right]]
+        for span in spans(len(left), max(1, batch // max(len(right), 1))) or [slice(0, 0)]:
+            r = matrix[rows[span]]
+            r = r if len(columns) == len(matrix) else r.take(columns, axis=1)
+            linked = np.flatnonzero(
+                strength_of(r, self.sign) >= self.threshold - THRESHOLD_TOLERANCE
+            )
+            own, other = np.divmod(linked, len(right))
+            second = right[other] + len(parts[0]) * (len(parts) - 1)
+            found = Candidates.of(left[span][own], second, r.take(linked).clip(-1, 1))
+            sink(found[found.left < found.right])
+        advance(1)
+        return verdicts[parts[0].ids]
 
 
 def _apart(found: Candidates, left: Part) -> Candidates:

@@ -1,48 +1,28 @@
 """Sums of r² tile by tile: for columns with gaps, and where no Gram matrix fits in memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from corrsieve.runtime.threads import spans
+from corrsieve.scores.totals import COPY_SQUARE, Totals
 from corrsieve.scores.weighted import weighted_tile
 from corrsieve.scores.work import Measure, Work
-from corrsieve.search.collectors import THRESHOLD_TOLERANCE
+from corrsieve.search.job import count_pairs
 from corrsieve.search.parts import Part
 from corrsieve.search.plain import TILE, Columns, PlainScreen, Tile, correlate
 from corrsieve.search.standardise import Moments
 
-COPY_SQUARE = (1 - THRESHOLD_TOLERANCE) ** 2
-_NO_COLUMN = np.iinfo(np.intp).max
 # Below this many rows of pairs, NumPy has checked them before Numba could be imported.
 _FEW_CHECKS = 2e6
+# In ns: what is over before Numba could be imported, and what NumPy's tiles and a panel cost.
+_SMALL_COST = 3e7
+_PAIR_COST, _PRODUCT_COST, _PANEL_VALUE_COST = 80, 0.25, 15
+_WIDEST_BLOCK = 2560
 _TILE_ARRAYS = 20
-
-
-@dataclass
-class Totals:
-    """For each column, over the other columns that it has an r with.
-
-    `squares` and `copies` count each of those by its share. `first` is the earliest exact copy.
-    """
-
-    squares: np.ndarray
-    copies: np.ndarray
-    floor: np.ndarray
-    first: np.ndarray
-
-    @classmethod
-    def none(cls, count: int) -> Self:
-        return cls(np.zeros(count), np.zeros(count), np.zeros(count), np.full(count, _NO_COLUMN))
-
-    def add(self, columns: Any, other: Self) -> None:
-        self.squares[columns] += other.squares
-        self.copies[columns] += other.copies
-        self.floor[columns] += other.floor
-        self.first[columns] = np.minimum(self.first[columns], other.first)
 
 
 def sum_pairs(
@@ -53,24 +33,41 @@ def sum_pairs(
     groups = [group for group in groups if len(group[0]) and (group[1] is None or len(group[1]))]
     if not groups:
         return totals
-    width, cuts = _block_width(work), []
+    panelled = _panelled_width(work, groups)
+    width, cuts = panelled or _block_width(work), []
     for left, right in groups:
-        own = [left[span] for span in spans(len(left), width)]
+        own = np.array_split(left, -(-len(left) // width))
         if right is None:
-            cuts += [(first,) for first in own]
             cuts += [(first, later) for at, first in enumerate(own) for later in own[at + 1 :]]
+            cuts += [(first,) for first in own]
         else:
             cuts += [(first, right[span]) for span in spans(len(right), width) for first in own]
     # A lone task spreads its rows over the threads.
     measure = work.measure if len(cuts) == 1 else work.measure.alone()
+    add_up = _sum_panels if panelled else _sum_tile
     tasks = (
-        partial(_sum_tile, [*map(work.part.pick, cut)], [shares[ids] for ids in cut], measure)
+        partial(add_up, [*map(work.part.pick, cut)], [shares[ids] for ids in cut], measure)
         for cut in cuts
     )
     for cut, sides in zip(cuts, work.run(tasks, len(cuts), 64 * width), strict=True):
-        for ids, side in zip(cut, sides, strict=False):
-            totals.add(ids, side)
+        for ids, side, partners in zip(cut, sides, cut[::-1], strict=True):
+            totals.add(ids, side, partners)
     return totals
+
+
+def _panelled_width(work: Work, groups: list[tuple[np.ndarray, np.ndarray | None]]) -> int:
+    """How many columns a task of compiled code should take, or 0 where NumPy's tiles serve."""
+    job, pairs = work.job, sum(count_pairs(*group) for group in groups)
+    if job.method == "spearman" or work.measure.roots is not None:
+        return 0
+    columns = sum(len(side) for group in groups for side in group if side is not None)
+    saved = pairs * (_PAIR_COST + _PRODUCT_COST * job.n_rows)
+    fitting = int((job.memory / 2 / job.team.size - 4e6) / (48 * job.n_rows))
+    if saved < _SMALL_COST + _PANEL_VALUE_COST * job.n_rows * columns or fitting < 2 * TILE:
+        return 0
+    slots = job.team.size if work.cluster is None else work.cluster.slots
+    even = int((pairs / 4 / slots) ** 0.5) if slots > 1 else fitting
+    return min(max(even, TILE // 2), fitting // 2, _WIDEST_BLOCK)
 
 
 def judge_columns(work: Work, columns: np.ndarray) -> np.ndarray:
@@ -101,8 +98,15 @@ def _judge(part: Part, measure: Measure) -> np.ndarray:
     return verdicts_of(columns.moments, measure)
 
 
+def _sum_panels(parts: list[Part], shares: list[np.ndarray], measure: Measure) -> list[Totals]:
+    from corrsieve.scores.panels import sum_by_panels
+
+    pairs = _Pairs(parts, measure, streamed=False)
+    return sum_by_panels(pairs.matrices, shares, measure, pairs.check)
+
+
 def _sum_tile(parts: list[Part], shares: list[np.ndarray], measure: Measure) -> list[Totals]:
-    r, _, n = _Pairs(parts, measure).tile()
+    r, _, n = _Pairs(parts, measure, streamed=True).tile()
     if len(parts) == 1:
         np.fill_diagonal(r, np.nan)
     defined = ~np.isnan(r)
@@ -116,7 +120,7 @@ def _sum_tile(parts: list[Part], shares: list[np.ndarray], measure: Measure) -> 
         if copies.any():
             totals.copies = turn(copies) @ shares[partners]
             found = turn(copies).any(axis=1)
-            totals.first[found] = parts[partners].ids[turn(copies).argmax(axis=1)[found]]
+            totals.first[found] = turn(copies).argmax(axis=1)[found]
         return totals
 
     return [side(np.asarray, -1), side(np.transpose, 0)][: len(parts)]
@@ -125,12 +129,12 @@ def _sum_tile(parts: list[Part], shares: list[np.ndarray], measure: Measure) -> 
 class _Pairs:
     """The exact r of all pairs within one block of columns, or between two."""
 
-    def __init__(self, parts: list[Part], measure: Measure) -> None:
+    def __init__(self, parts: list[Part], measure: Measure, streamed: bool) -> None:
         self._measure, self._job = measure, measure.job
-        self._matrices = [part.prepared(measure.job, streamed=True) for part in parts]
+        self.matrices = [part.prepared(measure.job, streamed) for part in parts]
 
     def tile(self) -> Tile:
-        job, matrices = self._job, self._matrices
+        job, matrices = self._job, self.matrices
         if self._measure.roots is not None:
             return weighted_tile(matrices, self._measure.roots, job)
         runs = [Columns(each, slice(0, each.shape[1]), 0, job, job.team) for each in matrices]
@@ -139,17 +143,23 @@ class _Pairs:
             doubtful = (tile.radius > 0) & ~np.isnan(tile.r)
             left, right = np.nonzero(np.triu(doubtful, 1) if len(runs) == 1 else doubtful)
             if len(left):
-                tile.r[left, right] = self._check(left, right)
+                tile.r[left, right] = self.check(left, right)[0]
                 if len(runs) == 1:
                     tile.r[right, left] = tile.r[left, right]
         return tile
 
-    def _check(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        job, matrices = self._job, self._matrices
+    def check(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The r and the rows of some pairs, whose columns are numbered within their own blocks."""
+        job, matrices = self._job, self.matrices
         right = right + matrices[0].shape[1] * (len(matrices) - 1)
         if len(left) * job.n_rows <= _FEW_CHECKS or any(hasattr(m, "read") for m in matrices):
-            return PlainScreen(matrices, job).check(left, right)[0]
+            return PlainScreen(matrices, job).check(left, right)
+        return self._draft.check(left, right)
+
+    @cached_property
+    def _draft(self) -> Any:
         from corrsieve.search.draft import Draft
 
-        dense = [each.toarray() if hasattr(each, "toarray") else each for each in matrices]
-        return Draft(dense, job).check(left, right)[0]
+        return Draft(
+            [m.toarray() if hasattr(m, "toarray") else m for m in self.matrices], self._job
+        )

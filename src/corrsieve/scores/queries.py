@@ -9,11 +9,9 @@ from typing import Any, overload
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.runtime.cluster import Cluster
-from corrsieve.runtime.progress import Progress
 from corrsieve.scores.result import Redundancy
 from corrsieve.scores.summing import sum_squares
-from corrsieve.scores.work import Measure, Work
+from corrsieve.scores.work import Measure
 from corrsieve.search.job import Method
 from corrsieve.search.parts import Part
 from corrsieve.search.request import make_job
@@ -69,12 +67,7 @@ def redundancy(
         table, roots = _weighted_rows(table, sample_weight)
     job = make_job(table.n_rows, method, min_overlap, 1, n_jobs, max_memory)
     require_numbers(table)
-    cluster = None if client is None else Cluster(client)
-    if cluster is not None:
-        job = replace(job, n_jobs=n_jobs or 1, memory=min(job.memory, cluster.memory))
-    with Progress("Scoring", progress) as bar:
-        measure = Measure(job, bool(adjusted), roots)
-        sums = sum_squares(Work(Part.of(table), measure, cluster, bar.advance))
+    sums = sum_squares(Part.of(table), Measure(job, bool(adjusted), roots), client, progress)
     scored = sums.verdicts == 0
 
     def spread(values: np.ndarray, otherwise: Any, which: Any = scored) -> np.ndarray:

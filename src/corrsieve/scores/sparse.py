@@ -15,12 +15,15 @@ from corrsieve.scores.copies import find_copies, probes
 from corrsieve.scores.pairwise import verdicts_of
 from corrsieve.scores.weighted import to_units
 from corrsieve.scores.work import Work
-from corrsieve.search.job import Verdict
+from corrsieve.search.candidates import stable_order
+from corrsieve.search.job import Job, Verdict
 from corrsieve.search.standardise import read_columns
 
 # Costs in ns. Dense work this small is over before Numba could be imported.
 _SMALL_COST = 3e7
-_DENSE_VALUE_COST, _DENSE_PRODUCT_COST = 6, 0.02
+_DENSE_VALUE_COST, _DENSE_PRODUCT_COST = 4, 0.035
+_SPARSE_ENTRY_COST, _PANEL_ENTRY_COST = 60, 0.04
+_CACHED_PANEL_ROWS, _PANEL_BYTES_PER_ROW = 4000, 256
 _TASK_COST = 5e7
 _BYTES_PER_ENTRY, _BYTES_PER_COLUMN = 48, 150
 _BLOCK_VALUES = 1 << 18
@@ -33,7 +36,7 @@ def suits_sparse(work: Work) -> bool:
     dense = cells * (_DENSE_VALUE_COST + _DENSE_PRODUCT_COST * min(matrix.shape))
     if dense < _SMALL_COST:
         return False
-    sparse = np.minimum(*_costs(matrix)).sum()
+    sparse = _SPARSE_ENTRY_COST * matrix.nnz + sum(_arrange(matrix, work.job)[3])
     needed = _BYTES_PER_ENTRY * matrix.nnz + _BYTES_PER_COLUMN * matrix.shape[1]
     if dense > 20 * sparse:
         work.fitting(needed / 2, share=1)
@@ -46,11 +49,26 @@ def _by_column(operation: np.ufunc, matrix: Any, entries: np.ndarray) -> np.ndar
     return result
 
 
-def _costs(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
-    """What each column costs as part of the rows' Gram matrix, and with its partners looked up."""
-    lengths = np.bincount(matrix.indices, minlength=matrix.shape[0]).astype(np.float64)
-    counts = np.diff(matrix.indptr).astype(np.float64)
-    return counts * (counts + 20), _by_column(np.add, matrix, lengths[matrix.indices])
+def _arrange(matrix: Any, job: Job) -> tuple[np.ndarray, int, int, list[float]]:
+    """The order of the columns that have entries, how many are full and long, and three costs."""
+    lengths = np.bincount(matrix.indices, minlength=job.n_rows).astype(np.float64)
+    counts = np.diff(matrix.indptr)
+    order = stable_order(counts.max() - counts)[: np.count_nonzero(counts)]
+    counts = counts[order].astype(np.float64)
+    # Only the entries of later columns are met.
+    later = np.cumsum(counts[::-1])[::-1]
+    by_columns = _by_column(np.add, matrix, lengths[matrix.indices])[order] * later / matrix.nnz
+    by_rows = counts * (counts + 20)
+    entry_cost = _PANEL_ENTRY_COST * (1 + min(3, job.n_rows / _CACHED_PANEL_ROWS))
+    by_panels = entry_cost * (later + 4 * np.arange(len(order), 0, -1))
+    savings = np.cumsum(np.append(0, np.minimum(by_columns, by_rows) - by_panels))
+    fits = _PANEL_BYTES_PER_ROW * job.n_rows * job.team.size < job.memory / 4
+    n_full = int(savings.argmax()) * fits
+    long = n_full + np.flatnonzero((by_columns < by_rows)[n_full:])
+    short = n_full + np.flatnonzero((by_columns >= by_rows)[n_full:])
+    order = np.concatenate([order[:n_full], order[long], order[short]])
+    costs = [by_panels[:n_full].sum(), by_columns[long].sum(), by_rows[short].sum()]
+    return order, n_full, len(long), costs
 
 
 class SparseSummer:
@@ -118,26 +136,33 @@ class SparseSummer:
         return sums
 
     def _squared_products(self, shares: np.ndarray) -> np.ndarray:
-        """Long columns look up their partners. Short ones meet in the Gram matrix of the rows."""
-        from corrsieve.kernels.scores import sum_by_columns, sum_by_rows
+        """The fullest columns are made dense, and long ones look up their partners.
 
-        by_rows, by_columns = _costs(self._matrix)
-        long, short = np.flatnonzero(by_columns < by_rows), np.flatnonzero(by_columns >= by_rows)
-        order = np.concatenate([long, short[by_rows[short] > 0]])
+        Short ones meet in the Gram matrix of the rows.
+        """
+        from corrsieve.kernels.scores import LANES, sum_by_columns, sum_by_panels, sum_by_rows
+
+        order, n_full, n_long, costs = _arrange(self._matrix, self._work.job)
         ordered = self._matrix[:, order]
         both = np.ascontiguousarray(shares[[0, -1]][:, order].T)
-        operands = _arrays(ordered), _arrays(ordered.tocsr()), len(long), both
-        tasks = []
-        for kernel, cost, count in (
-            (sum_by_columns, by_columns[long].sum(), len(long)),
-            (sum_by_rows, by_rows[short].sum(), len(self._axis)),
-        ):
-            step = int(np.clip(cost / max(_TASK_COST, 50 * len(order)), 1, max(count, 1)))
+        rest, n_rows = ordered[:, n_full:] if n_full else ordered, len(self._axis)
+        dense = _arrays(ordered), n_rows, n_full, both
+        sparse = _arrays(rest), _arrays(rest.tocsr()), n_long, both[n_full:]
+        kernels = [
+            (sum_by_panels, dense, -(-n_full // LANES)),
+            (sum_by_columns, sparse, n_long),
+            (sum_by_rows, sparse, n_rows),
+        ]
+        tasks: list[Any] = []
+        for (kernel, operands, count), cost in zip(kernels, costs, strict=True):
+            step = min(count, int(cost / max(_TASK_COST, 50 * len(order))) + bool(cost))
             if self._work.cluster is not None:  # Each task takes the whole matrix along.
                 step = min(step, 2 * self._work.cluster.slots)
             tasks += [partial(kernel, *operands, start, step) for start in range(step)]
-        sums = np.zeros(shares.shape)
-        sums[:, order] = sum(self._work.run(tasks, len(tasks), both.nbytes + 1)).T[: len(shares)]
+        total, sums = np.zeros(both.shape), np.zeros(shares.shape)
+        for more in self._work.run(tasks, len(tasks), both.nbytes + 1):
+            total[len(total) - len(more) :] += more
+        sums[:, order] = total.T[: len(shares)]
         return sums
 
 

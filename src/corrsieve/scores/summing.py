@@ -1,17 +1,24 @@
 """Each column's sum of r², by the cheapest means that fit in memory."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from corrsieve.runtime.cluster import Cluster
+from corrsieve.runtime.progress import Progress
 from corrsieve.scores.pairwise import judge_columns, sum_pairs
 from corrsieve.scores.tall import TallSummer, tall_bytes
 from corrsieve.scores.wide import WideSummer
-from corrsieve.scores.work import Summer, Work
+from corrsieve.scores.work import Measure, Summer, Work
+from corrsieve.search.parts import Part
 
 
 class Sums(NamedTuple):
-    """`distinct` is Σ_j r_ij² / m_j, and `copies` is m. Entries with a verdict mean nothing."""
+    """`distinct` is Σ_j r_ij² / m_j, and `copies` is m. Entries with a verdict mean nothing.
+
+    `correlations` has the r of all columns without a verdict, if it was formed on the way.
+    """
 
     verdicts: np.ndarray
     c2: np.ndarray
@@ -19,9 +26,18 @@ class Sums(NamedTuple):
     floor: np.ndarray
     copies: np.ndarray
     first: np.ndarray
+    correlations: np.ndarray | None
 
 
-def sum_squares(work: Work) -> Sums:
+def sum_squares(part: Part, measure: Measure, client: Any, progress: bool | None) -> Sums:
+    cluster, job = None if client is None else Cluster(client), measure.job
+    if cluster is not None:
+        job = replace(job, n_jobs=job.n_jobs or 1, memory=min(job.memory, cluster.memory))
+    with Progress("Scoring", progress) as bar:
+        return _sum_squares(Work(part, replace(measure, job=job), cluster, bar.advance))
+
+
+def _sum_squares(work: Work) -> Sums:
     width, measure, n_rows = len(work.part), work.measure, work.job.n_rows
     summer = _summer(work.stage(0.5))
     plain = np.zeros(width, bool) if summer is None else summer.plain
@@ -51,9 +67,9 @@ def sum_squares(work: Work) -> Sums:
     work.advance(0.5 * (not rest.any()))
     floor = 1 + totals.floor + plain * (plain.sum() - 1) / measure.freedom(n_rows)
     distinct = np.maximum(sums[-1], 1) if measure.adjusted or not rest.any() else sums[-1]
-    return Sums(
-        verdicts, np.maximum(sums[0], 1), distinct, floor, copies, np.minimum(first, totals.first)
-    )
+    whole = summer.correlations if isinstance(summer, TallSummer) and not rest.any() else None
+    first = np.minimum(first, totals.first)
+    return Sums(verdicts, np.maximum(sums[0], 1), distinct, floor, copies, first, whole)
 
 
 def _summer(work: Work) -> Summer | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from corrsieve.runtime.threads import spans
-from corrsieve.scores.pairwise import COPY_SQUARE
+from corrsieve.scores.totals import COPY_SQUARE
 from corrsieve.scores.work import Work
 from corrsieve.search.standardise import read_block
 
@@ -37,7 +37,7 @@ class TallSummer:
             matrix = matrix.tocsr()
         sample = _sample(matrix)
         self.verdicts, self.plain = np.zeros(width, np.int8), np.zeros(width, bool)
-        self._squares = np.zeros((0, 0))
+        self.correlations = self._squares = np.zeros((0, 0))
         if np.isfinite(sample).all(axis=0).mean() < 0.25:
             return
         pivots = np.sort(sample, axis=0)[len(sample) // 2] if job.centre else np.zeros(width)
@@ -49,12 +49,11 @@ class TallSummer:
             spread = products.diagonal()
             self.plain = (spread > _WELL_CONDITIONED * raw) & (raw > 1e-120) & (raw < 1e120)
         if not self.plain.all():
-            products = products[self.plain][:, self.plain]
-        inverse = 1 / products.diagonal()
-        products *= products
+            products = products[self.plain].compress(self.plain, axis=1)
+        inverse = 1 / np.sqrt(products.diagonal())
         products *= inverse
         products *= inverse[:, None]
-        self._squares = products
+        self.correlations, self._squares = products, products * products
 
     def copies(self) -> tuple[np.ndarray, np.ndarray]:
         counts, first = np.ones(len(self.plain)), np.arange(len(self.plain))

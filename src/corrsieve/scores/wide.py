@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from corrsieve.runtime.threads import spans
-from corrsieve.scores.copies import PROBES, find_copies, probes
+from corrsieve.scores.copies import find_copies, probes
 from corrsieve.scores.pairwise import verdicts_of
 from corrsieve.scores.weighted import to_units
 from corrsieve.scores.work import Measure, Work
 from corrsieve.search.parts import Part
 from corrsieve.search.standardise import read_block
 
-_CACHED_VALUES = 1 << 16
-_BLOCK_VALUES, _READ_VALUES = 1 << 17, 1 << 22
+_CACHED_VALUES, _SHORTEST_RUN = 1 << 16, 256
+_BLOCK_VALUES, _READ_VALUES = 1 << 16, 1 << 22
 _KEPT_BYTES = 1e9
 _LARGEST_BAND = 4096
 _PANEL = 128
@@ -25,7 +25,7 @@ Bands = tuple[slice, slice]
 
 
 class _Block:
-    """Some columns as unit vectors, one to a row. Those that are not plain are 0."""
+    """The plain ones among some columns as unit vectors, one to a row."""
 
     def __init__(self, part: Part, measure: Measure, keep: bool) -> None:
         self._part, self._measure, self._keep = part, measure, keep
@@ -36,15 +36,21 @@ class _Block:
 
     def _read(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         job, width = self._measure.job, len(self._part)
-        rows, matrix = slice(0, job.n_rows), self._part.prepared(job)
-        units = np.empty((width, job.n_rows))
-        verdicts, plain = np.empty(width, np.int8), np.empty(width, bool)
-        for span in spans(width, max(8, _CACHED_VALUES // job.n_rows)):
-            units[span] = read_block(matrix, rows, span).T
-            moments = to_units(units[span], self._measure.roots, job.centre)
-            verdicts[span] = verdicts_of(moments, self._measure)
-            plain[span] = (moments.present == job.n_rows) & (verdicts[span] == 0)
-        units[~plain] = 0
+        block = read_block(self._part.prepared(job), slice(0, job.n_rows), slice(0, width)).T
+        units, verdicts = np.empty_like(block, np.float64), np.zeros(width, np.int8)
+        plain = np.zeros(width, bool)
+        if self._measure.roots is None:
+            for span in spans(width, max(_SHORTEST_RUN, _CACHED_VALUES // job.n_rows)):
+                plain[span] = _to_units_if_ordinary(block[span], units[span], job.centre)
+        others = np.flatnonzero(~plain)
+        for span in spans(len(others), max(8, _CACHED_VALUES // job.n_rows)):
+            at = others[span]
+            columns = block[at].astype(np.float64, order="C")
+            moments = to_units(columns, self._measure.roots, job.centre)
+            verdicts[at] = verdicts_of(moments, self._measure)
+            plain[at] = (moments.present == job.n_rows) & (verdicts[at] == 0)
+            units[at] = columns
+        units = units if plain.all() else units[plain]
         self._kept = units if self._keep else None
         return units, verdicts, plain
 
@@ -54,26 +60,41 @@ class _Block:
         return verdicts, plain, vectors @ units.T, _gram(units, bands)
 
     def gram(self, bands: Bands, shares: np.ndarray) -> np.ndarray:
-        counted = shares > 0
-        if not counted.any():
-            return np.zeros(())
-        return _gram(self.units()[counted] * np.sqrt(shares[counted])[:, None], bands)
+        return _gram(self.units() * np.sqrt(shares)[:, None], bands)
 
     def forms(self, bands: Bands, grams: list[np.ndarray]) -> np.ndarray:
         """What a piece of each Gram matrix, and its mirror image, add to each z'Gz."""
         units = self.units()
         x, y = units[:, bands[0]], units[:, bands[1]]
         if bands[0] != bands[1]:
-            return 2 * np.array([np.vecdot(x @ gram, y) for gram in grams])
+            return 2 * np.array([_forms(x, gram, y) for gram in grams])
         forms = np.zeros((len(grams), len(units)))
         for form, gram in zip(forms, grams, strict=True):
             for panel in spans(len(gram), _PANEL):
-                form += np.vecdot(x[:, : panel.stop] @ gram[: panel.stop, panel], x[:, panel])
+                form += _forms(x[:, : panel.stop], gram[: panel.stop, panel], x[:, panel])
         return forms
 
     def against(self, others: np.ndarray) -> np.ndarray:
         products = self.units() @ others.T
         return np.vecdot(products, products)
+
+
+def _to_units_if_ordinary(columns: np.ndarray, units: np.ndarray, centre: bool) -> np.ndarray:
+    """A short cut, in either layout, for the columns that vary and have no gap or extreme scale."""
+    with np.errstate(all="ignore"):
+        units[:] = columns
+        if centre:
+            units -= units[:, :1].copy()
+            units -= (units @ np.full(units.shape[1], 1 / units.shape[1]))[:, None]
+        squares = np.einsum("ij,ij->i", units, units)
+        units *= 1 / np.sqrt(squares)[:, None]
+    return (squares > 1e-200) & (squares < 1e200)
+
+
+def _forms(x: np.ndarray, matrix: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """x_i'·matrix·y_i for each row i, through a product that is laid out as y is."""
+    products = (matrix.T @ x.T).T if y.strides[0] < y.strides[1] else x @ matrix
+    return np.einsum("ij,ij->i", products, y)
 
 
 def _gram(units: np.ndarray, bands: Bands) -> np.ndarray:
@@ -105,12 +126,13 @@ class WideSummer:
         self._blocks = [*self._new_blocks(keep=True)] if keep else None
 
         self.verdicts, self.plain = np.empty(width, np.int8), np.empty(width, bool)
-        self._prints, self._first_gram = np.empty((PROBES, width), np.float32), np.zeros(())
-        vectors = probes(n_rows)
+        self._first_gram, vectors, prints = np.zeros(()), probes(n_rows), []
         found = self._each(lambda block, _: partial(block.survey, vectors, self._pieces[0]))
-        for span, (verdicts, plain, prints, gram) in found:
-            self.verdicts[span], self.plain[span], self._prints[:, span] = verdicts, plain, prints
+        for span, (verdicts, plain, more, gram) in found:
+            self.verdicts[span], self.plain[span] = verdicts, plain
             self._first_gram = np.add(self._first_gram, gram, out=gram)
+            prints.append(more.astype(np.float32))
+        self._prints = np.concatenate(prints, axis=1)
 
     def _new_blocks(self, keep: bool) -> Iterator[_Block]:
         parts = self._work.blocks(np.arange(len(self._work.part)), self._width)
@@ -123,11 +145,7 @@ class WideSummer:
         return zip(self._spans, work.run(tasks, len(self._spans), self._gram_bytes), strict=True)
 
     def copies(self) -> tuple[np.ndarray, np.ndarray]:
-        columns = np.flatnonzero(self.plain)
-        counts, self._first = find_copies(
-            self._work, columns, self._prints[:, columns], self._correlate
-        )
-        return counts, self._first
+        return find_copies(self._work, np.flatnonzero(self.plain), self._prints, self._correlate)
 
     def _correlate(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         part, measure = self._work.part, self._work.measure.alone()
@@ -142,26 +160,30 @@ class WideSummer:
 
     def sums(self, shares: np.ndarray) -> np.ndarray:
         # The later rows differ from the first only in copies. If those are few, take them off.
-        lost = (1 - shares[-1]) * self.plain
+        lost, sums = (1 - shares[-1]) * self.plain, np.zeros(shares.shape)
         copied = np.flatnonzero(lost)
         few = len(copied) <= min(self._work.job.n_rows // 2, self._width)
-        sums = np.zeros(shares.shape)
-        for bands in self._pieces:
+        found = np.zeros((len(shares), np.count_nonzero(self.plain)))
+        for bands in self._pieces if found.size else ():
             first = bands is self._pieces[0]
             grams = [self._first_gram if first else self._gram(bands, shares[0], counted=True)]
             grams += [] if few else [self._gram(bands, shares[-1], counted=False)]
-            grams = [_folded(gram, bands) for gram in grams]
-            for span, forms in self._each(lambda b, _: partial(b.forms, bands, grams)):  # noqa: B023
-                sums[:, span] += forms
+            found += self._joined(_Block.forms, bands, [_folded(gram, bands) for gram in grams])
         if few and len(copied):
             others = _Block(self._work.part.pick(copied), self._work.measure, keep=False).units()
             others *= np.sqrt(lost[copied])[:, None]
-            for span, taken in self._each(lambda b, _: partial(b.against, others), counted=False):
-                sums[-1, span] -= taken
+            found[-1] -= self._joined(_Block.against, others, counted=False)
+        sums[:, self.plain] = found
         return sums
 
+    def _joined(self, method: Callable[..., Any], *operands: Any, counted: bool = True) -> Any:
+        pieces = self._each(lambda block, _: partial(method, block, *operands), counted)
+        return np.concatenate([piece for _, piece in pieces], axis=-1)
+
     def _gram(self, bands: Bands, shares: np.ndarray, counted: bool) -> np.ndarray:
-        pieces = self._each(lambda block, span: partial(block.gram, bands, shares[span]), counted)
+        pieces = self._each(
+            lambda block, span: partial(block.gram, bands, shares[span][self.plain[span]]), counted
+        )
         return sum(piece for _, piece in pieces)
 
 
