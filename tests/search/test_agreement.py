@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import corrsieve as cs
+from corrsieve.kernels.formulas import LAST_PARTNER, grade
 from corrsieve.kernels.tiles import TARGET
-from corrsieve.search import plan, postings, sieve
+from corrsieve.search import plan, postings, queries, sieve
 from tests.search.support import (
     KINDS,
     METHODS,
@@ -89,6 +90,14 @@ def test_threads_memory_and_plan_change_no_bit(wide, search):
         plain = search(wide)
     np.testing.assert_array_equal([plain.left, plain.right], [expected.left, expected.right])
     np.testing.assert_allclose(plain.r, expected.r, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("place", [100, 19_998, 19_999])
+def test_a_guessed_bar_that_is_too_high_changes_nothing(wide, place):
+    expected = cs.top_pairs(wide, 20_000)
+    bar = grade(abs(expected.r[place]), LAST_PARTNER)
+    with mock.patch.object(queries, "likely_bar", lambda *_: bar):
+        assert list(cs.top_pairs(wide, 20_000)) == list(expected)
 
 
 @needs_kernel

@@ -4,7 +4,8 @@ A tile multiplies `ROWS` sketches, read where they lie, by `COLUMNS` sketches fr
 panel interleaves its sketches four bytes at a time, which is what the dot instructions consume.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -68,7 +69,7 @@ _AVX512 = frozenset({"+avx512vnni", "+avx512bw", "+avx512vl"})
 INSTRUCTION_SETS = [
     InstructionSet("avx512-vnni", _AVX512, 16, 8, 2, 127, 128, 400, _AVX512_DOT),
     InstructionSet("avx-vnni", frozenset({"+avxvnni"}), 8, 6, 2, 127, 128, 200, _AVX_DOT),
-    InstructionSet("avx2", frozenset({"+avx2"}), 8, 6, 2, 90, 90, 150, _avx2_dot, run=64),
+    InstructionSet("avx2", frozenset({"+avx2"}), 8, 6, 2, 90, 90, 120, _avx2_dot, run=64),
     InstructionSet("arm-dotprod", frozenset({"+dotprod"}), 4, 4, 4, 127, 0, 100, _ARM_DOT),
 ]
 
@@ -82,6 +83,24 @@ AMPLITUDE, BIAS, RUN = _SHAPE.amplitude, _SHAPE.bias, _SHAPE.run
 LONGEST_HALF = 181
 
 _Tile = types.UniTuple(Vector(types.int32, _SHAPE.lanes), ROWS * _SHAPE.vectors)
+
+
+@contextmanager
+def _tight_loop(builder: Any, begin: Any, end: Any) -> Iterator[Any]:
+    """Emit a loop of at least one turn. Unrolling it would only add code and spill registers."""
+    before, body = builder.block, builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    index = builder.phi(I64)
+    yield index
+    following, after = builder.add(index, I64(1)), builder.append_basic_block()
+    index.add_incoming(begin, before)
+    index.add_incoming(following, builder.block)
+    jump = builder.cbranch(builder.icmp_signed("<", following, end), body, after)
+    hint = ir.MDValue(builder.module, [], str(len(builder.module.metadata)))
+    hint.operands = hint, builder.module.add_metadata(["llvm.loop.unroll.disable"])
+    jump.set_metadata("llvm.loop", hint)
+    builder.position_at_end(after)
 
 
 def count_runs(depth: int) -> int:
@@ -115,14 +134,14 @@ def multiply(typing: Any, sketches: Any, starts: Any, rows: Any, panel: Any, dep
             if RUN:
                 end = call(builder, "llvm.smin.i64", I64, builder.add(begin, I64(RUN // 4)), end)
             sums = [variables([spread(1, start, run)] * _SHAPE.vectors) for start in offsets[ROWS:]]
-            with cgutils.for_range(builder, end, begin) as loop:
-                step = builder.mul(loop.index, I64(COLUMNS))
+            with _tight_loop(builder, begin, end) as word:
+                step = builder.mul(word, I64(COLUMNS))
                 columns = [
                     read(3, builder.add(step, I64(_SHAPE.lanes * vector)), bytes_kind)
                     for vector in range(_SHAPE.vectors)
                 ]
                 for offset, row_sums in zip(offsets, sums, strict=False):
-                    four = spread(0, offset, builder.mul(loop.index, I64(4)))
+                    four = spread(0, offset, builder.mul(word, I64(4)))
                     row = builder.bitcast(four, bytes_kind)
                     for slot, column in zip(row_sums, columns, strict=True):
                         builder.store(_SHAPE.dot(builder, builder.load(slot), column, row), slot)

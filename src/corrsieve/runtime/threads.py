@@ -40,7 +40,7 @@ def _container_cores() -> int:
 
 
 class Team:
-    """The calling thread and up to `size - 1` helpers. Ctrl-C stops them after their current item."""
+    """The calling thread and up to `size - 1` helpers. Ctrl-C stops them between items."""
 
     def __init__(self, n_jobs: int | None = None) -> None:
         self.size = thread_count(n_jobs)

@@ -63,7 +63,7 @@ class Bridges:
 
     @property
     def finest_step(self) -> float:
-        """Short sketches share a step where they can, which keeps the test of a whole tile sharp."""
+        """Short sketches share a step where they can, which sharpens the test of a whole tile."""
         spread = self.n_rows if self.basis is None else self.count
         return 0.0 if self.whole else min(1.0, _USUAL_PEAK / spread**0.5) / AMPLITUDE
 

@@ -6,17 +6,15 @@ from typing import NoReturn
 import numpy as np
 
 from corrsieve.errors import TooLargeError
-from corrsieve.kernels.formulas import OPEN, strength_of
+from corrsieve.kernels.formulas import strength_of
 from corrsieve.runtime.memory import format_size
 from corrsieve.search.candidates import BYTES_PER_PAIR, Candidates
-from corrsieve.search.collectors import THRESHOLD_TOLERANCE, Above, Top
-from corrsieve.search.executor import execute
+from corrsieve.search.collectors import THRESHOLD_TOLERANCE, Above
+from corrsieve.search.forecast import sample_best
 from corrsieve.search.job import Job
-from corrsieve.search.parts import sample_of
 from corrsieve.search.request import Request
-from corrsieve.search.tasks import Outcome
 
-_SAMPLE_COLUMNS = 2000
+_ENOUGH_TO_JUDGE = 100
 _SAMPLE_PAIRS = 200_000
 
 
@@ -33,7 +31,7 @@ def require_room(pairs: int, job: Job) -> None:
 
 
 class Accumulator:
-    """Holds the batches of `pairs_above`. Once they pile up, it asks a sample how many will come."""
+    """Holds the batches of `pairs_above`. Once they pile up, a sample says how many will come."""
 
     def __init__(self, request: Request, collector: Above) -> None:
         self._request, self._threshold = request, collector.threshold
@@ -54,38 +52,30 @@ class Accumulator:
         return Candidates.join(batches)
 
     def _foresee(self) -> None:
-        """Estimate from the strongest pairs of ever fewer columns, until some miss the threshold."""
-        request, size, fitting = self._request, _SAMPLE_COLUMNS, None
-        while True:
-            sides = [side.pick(sample_of(np.arange(len(side)), size)) for side in request.sides]
-            shares = [len(s) / len(whole) for s, whole in zip(sides, request.sides, strict=True)]
-            share, width = shares[0] * shares[-1], sum(request.widths)
-            top = Top(request.sign, np.full(width, OPEN), _SAMPLE_PAIRS)
-            job, outcome = request.job, Outcome(np.zeros(width, np.int8))
-            strengths = strength_of(
-                execute(sides, job, top, lambda _: None, None, outcome).r, request.sign
-            )
-            if fitting is None and len(strengths):
-                fitting = strengths[min(int(0.5 * self._capacity * share), len(strengths) - 1)]
-            passing = np.count_nonzero(strengths >= self._threshold - THRESHOLD_TOLERANCE)
-            if passing < _SAMPLE_PAIRS:
-                break
-            size //= 4
-        expected = max(passing / share, self._count)
-        if self._count > self._capacity or (passing > 100 and expected > 1.2 * self._capacity):
-            self._refuse(
-                expected,
-                max(fitting or 0, (3 * self._threshold + 1) / 4 if expected == self._count else -1),
-            )
+        request, least = self._request, self._threshold - THRESHOLD_TOLERANCE
+        column_share = min(1, (_SAMPLE_PAIRS * 10 / request.most_pairs) ** 0.5)
+        sample = first = sample_best(request, column_share, _SAMPLE_PAIRS)
+        # A count needs a sample in which some of the best pairs miss the threshold.
+        while (passing := np.count_nonzero(sample.strengths >= least)) == _SAMPLE_PAIRS:
+            column_share /= 4
+            sample = sample_best(request, column_share, _SAMPLE_PAIRS)
+        expected = passing / sample.share
+        if passing > _ENOUGH_TO_JUDGE and expected > 1.2 * self._capacity:
+            place = min(int(0.5 * self._capacity * first.share), _SAMPLE_PAIRS - 1)
+            self._refuse(f"about {expected:.2g}", expected, first.strengths[place])
+        if self._count > self._capacity:  # The sample missed them, so go by those found so far.
+            strengths = np.concatenate([strength_of(b.r, request.sign) for b in self._batches])
+            share = min(1, max(request.done, 1e-6))
+            fitting = np.quantile(strengths, 1 - 0.3 * share * self._capacity / self._count)
+            self._refuse(f"more than {self._count:.2g}", self._count, fitting)
 
-    def _refuse(self, expected: float, fitting: float) -> NoReturn:
+    def _refuse(self, how_many: str, count: float, fitting: float) -> NoReturn:
         digits = max(2, 2 - math.floor(math.log10(max(1 - fitting, 1e-9))))
         fitting = math.ceil(fitting * 10**digits) / 10**digits
-        advice = (
-            f"A threshold of {fitting:g} should fit" if fitting < 1 else "No threshold would fit"
-        )
+        advice = f"A threshold of {fitting:g} should" if fitting < 1 else "No threshold would"
+        needed, allowed = map(format_size, (count * BYTES_PER_PAIR, self._request.job.memory))
         raise TooLargeError(
-            f"about {expected:.2g} pairs reach {self._threshold:g}. They need about "
-            f"{format_size(expected * BYTES_PER_PAIR)}, and {format_size(self._request.job.memory)} "
-            f"may be used. {advice}; top_pairs takes a count, and iter_pairs_above streams any number"
+            f"{how_many} pairs reach {self._threshold:g}. They need about {needed}, and {allowed} "
+            f"may be used. {advice} fit; top_pairs takes a count, and iter_pairs_above streams "
+            "any number"
         )

@@ -82,7 +82,7 @@ class Pairs:
         return zip(self.left.tolist(), self.right.tolist(), self.r.tolist(), strict=True)
 
     def to_pandas(self) -> Any:
-        """A data frame of `left`, `right`, `r`, `n` and `p_value`, by name where there are names."""
+        """A data frame of `left`, `right`, `r`, `n` and `p_value`, with names for positions."""
         import pandas as pd
 
         def label(names: Any, positions: np.ndarray) -> Any:

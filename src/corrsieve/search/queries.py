@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any, Unpack
 
+import numpy as np
+
 from corrsieve.errors import InputError
-from corrsieve.kernels.formulas import CLOSED
+from corrsieve.kernels.formulas import CLOSED, OPEN
 from corrsieve.runtime.streams import stream
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.capacity import Accumulator, batch_size, require_room
 from corrsieve.search.collectors import Above, PerColumn, Top
+from corrsieve.search.forecast import likely_bar
 from corrsieve.search.pairs import Pairs
 from corrsieve.search.request import Options, Request, whole_number
 
@@ -56,7 +59,12 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[Options]) -> Pairs:
     request = Request(data, **options)
     k = min(k, request.most_pairs)
     require_room(k, request.job)
-    return request.present(request.run(Top(request.sign, request.open_bars(), k)))
+    for bar in dict.fromkeys([likely_bar(request, k), OPEN]):
+        found = request.run(Top(request.sign, np.full(sum(request.widths), bar), k))
+        # Weaker pairs get in by their best case, and prove nothing about those that were dropped.
+        if len(found) == k and found[-1:].worst(request.sign, 0)[0] >= bar:
+            break
+    return request.present(found)
 
 
 def neighbors(data: Any, k: int = 5, **options: Unpack[Options]) -> Pairs:

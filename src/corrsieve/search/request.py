@@ -104,6 +104,7 @@ class Request:
             Part.of(*side) for side in zip(self.tables, (0, self.widths[0]), strict=False)
         ]
         self.outcome = Outcome(np.zeros(sum(self.widths), np.int8))
+        self.done = 0.0
         self._require_columns()
 
     @property
@@ -120,7 +121,9 @@ class Request:
         def advance(share: float) -> None:
             heed()
             progress.advance(share)
+            self.done += share
 
+        self.outcome.tally.clear()
         with Progress("Searching", self.progress) as progress:
             found = execute(self.sides, self.job, collector, advance, self.client, self.outcome)
         self._require_columns()
@@ -225,6 +228,6 @@ def _match_rows(data: Table, against: Table) -> None:
     for row, (own, other) in enumerate(zip(data.row_labels, against.row_labels, strict=True)):
         if str(own) != str(other):
             raise InputError(
-                f"`against` has other row labels: row {row:,} is {other!r} there and {own!r} in the "
-                "table. Rows are matched by position, so put them in the same order first"
+                f"`against` has other row labels: row {row:,} is {other!r} there and {own!r} in "
+                "the table. Rows are matched by position, so put them in the same order first"
             )

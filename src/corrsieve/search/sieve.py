@@ -39,7 +39,7 @@ def dense_screen(matrices: Sequence[Any], job: Job) -> Screen:
 
 
 class _BlasTiles(PlainScreen):
-    """For a CPU without an int8 kernel. It takes r from the sieve's check, to give the same bits."""
+    """For a CPU without an int8 kernel. It takes r from the sieve's check, for the same bits."""
 
     def __init__(self, matrices: Sequence[Any], job: Job) -> None:
         super().__init__(matrices, job)
@@ -160,7 +160,7 @@ class _Sweep:
             self.columns = self.tiling.line_up(self.right.slots + self.left.count, self.right.count)
 
     def _tasks(self, near: int, far: int, length: float) -> Iterator[tuple[Task, float]]:
-        """Tasks of about `length` for the strips from `near` to `far` apart, with their progress."""
+        """Tasks of about `length` for strips from `near` to `far` apart, with their progress."""
         for panel in spans(self.right.count, self.tiling.panel_width):
             part = slice(panel.start // STRIP, (panel.stop - 1) // STRIP + 1)
             ends = part.start - far + 1, part.stop + (0 if self.within else far - 1)

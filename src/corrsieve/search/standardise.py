@@ -20,7 +20,7 @@ def read_block(matrix: Any, rows: slice, columns: slice) -> np.ndarray:
 
 
 class Moments(NamedTuple):
-    """A column is centred as (x · scale - pivot) - mean, and then has `squares` as its sum of squares.
+    """A column is centred as (x · scale - pivot) - mean, whose sum of squares is `squares`.
 
     The scale is a power of two and the pivot lies among the values, so that neither huge, tiny nor
     nearly constant columns lose any precision. Values that are not finite are gaps.
