@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from corrsieve import search
-from corrsieve.errors import TooLargeError
+from corrsieve import pairs_above
 
 FRAME = pd.DataFrame(np.random.default_rng(0).standard_normal((30, 8)), columns=list("abcdefgh"))
 
@@ -93,26 +92,30 @@ def test_a_terminal_gets_a_table_without_escape_codes(command, monkeypatch):
     assert "\x1b" not in result.out + result.err
 
 
-def test_a_result_too_large_to_hold_is_streamed(pairs, monkeypatch):
-    whole = pairs("--above", 0.1).frame
+@pytest.mark.parametrize("sign", ["both", "negative"])
+def test_many_batches_are_sorted_while_they_are_few_and_else_streamed(command, monkeypatch, sign):
+    values = np.random.default_rng(0).integers(3, size=(12, 1500))
+    np.save("t.npy", values)
+    whole = pairs_above(values, 0.5, sign=sign).to_pandas()
+    monkeypatch.setattr("corrsieve.search.queries.batch_size", lambda job: 1000)
+    arguments = ["pairs", "t.npy", "--above", 0.5, "--sign", sign, "-o", "out.parquet"]
+    assert "as they are found" not in command(*arguments).err
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), whole)
 
-    def refuse(*_, **__):
-        raise TooLargeError("too many pairs")
-
-    monkeypatch.setattr(search, "pairs_above", refuse)
-    assert "as they are found" in pairs("--above", 0.1, "-o", "out.parquet").err
+    monkeypatch.setattr(sys.modules["corrsieve.cli.pairs"], "_MOST_SORTED", 5000)
+    assert "as they are found" in command(*arguments).err
     streamed, whole = (
         frame.sort_values(["left", "right"], ignore_index=True)
         for frame in (pd.read_parquet("out.parquet"), whole)
     )
-    pd.testing.assert_frame_equal(streamed, whole, check_dtype=False)
-    assert "error: too many pairs" in pairs("--above", 0.1, "--format", "table").err
+    pd.testing.assert_frame_equal(streamed, whole)
 
 
 def test_a_scheduler_gives_the_same_pairs(pairs):
     from distributed import LocalCluster
 
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **local) as cluster:
         remote = pairs("--scheduler", cluster.scheduler_address)
     assert (remote.status, remote.out) == (0, pairs().out)

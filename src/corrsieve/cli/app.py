@@ -1,5 +1,7 @@
 """Functions as commands, and what every command does when it fails or is stopped."""
 
+import atexit
+import gc
 import inspect
 import os
 import signal
@@ -30,11 +32,20 @@ def run(commands: Sequence[Callable[..., None]], arguments: list[str] | None) ->
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(help=_ABOUT, epilog=_epilog(_EXAMPLES))(_version_option)
-    for command in commands:
+    word = (sys.argv[1:] if arguments is None else arguments)[:1]
+    for command in [one for one in commands if [one.__name__] == word] or commands:
         about, _, examples = (inspect.getdoc(command) or "").partition("Examples:")
         about = "\n\n".join(part.replace("\n", " ") for part in about.strip().split("\n\n"))
         app.command(command.__name__, help=about, epilog=_epilog(examples))(_with_groups(command))
+    if arguments is None:
+        _spare_the_collector()
     app(arguments, prog_name="corrsieve")
+
+
+def _spare_the_collector() -> None:
+    """A small job is mostly imports, whose objects need no searching for cycles, now or at exit."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _epilog(examples: str) -> str:

@@ -1,7 +1,8 @@
 """`corrsieve pairs`."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from corrsieve.cli.options import (
@@ -15,13 +16,18 @@ from corrsieve.cli.options import (
     option,
 )
 from corrsieve.cli.printing import notice, notice_skipped
-from corrsieve.errors import InputError, TooLargeError
+from corrsieve.errors import InputError
+from corrsieve.runtime.memory import memory_budget
 
 if TYPE_CHECKING:
     from corrsieve.search import Pairs
     from corrsieve.tables import Table
 
 _DEFAULT_TOP = 20
+_MOST_SORTED = 5_000_000
+# Pairs that wait to be sorted get a quarter of the budget, since the search goes on beside them.
+_BUDGET_PER_SORTED_PAIR = 400
+_NS_PER_P_VALUE = 300
 
 
 def pairs(
@@ -63,14 +69,21 @@ def pairs(
     with cluster.client() as client:
         keywords = searching.keywords() | resources.keywords()
         keywords |= {"against": partners, "client": client}
-        if above is not None:
-            # Closing stops a search whose output has failed or is no longer read.
-            with closing(_above(data, above, keywords, not output.is_table)) as batches:
-                show_pairs(batches, output)
-        elif per_column is not None:
-            show_pairs([search.neighbors(data, per_column, **keywords)], output)
+        if above is None and per_column is None:
+            found = search.top_pairs(data, top or _DEFAULT_TOP, **keywords)
+        elif above is None:
+            found = search.neighbors(data, per_column or 1, **keywords)
+        elif output.is_table:
+            found = search.pairs_above(data, above, **keywords)
         else:
-            show_pairs([search.top_pairs(data, top or _DEFAULT_TOP, **keywords)], output)
+            room = memory_budget(resources.max_memory) // _BUDGET_PER_SORTED_PAIR
+            batches: Any = search.iter_pairs_above(data, above, **keywords)
+            # Closing stops a search whose output has failed or is no longer read.
+            with closing(batches):
+                ordered = _sorted_if_few(batches, min(room, _MOST_SORTED), searching.sign.value)
+                show_pairs(ordered, output, resources.jobs)
+            return
+    show_pairs([found], output, resources.jobs)
 
 
 def _tables(
@@ -89,46 +102,61 @@ def _tables(
     return targets, partners or data.without(positions)
 
 
-def _above(
-    data: "Table", threshold: float, keywords: dict[str, Any], may_stream: bool
-) -> "Generator[Pairs]":
-    from corrsieve import search
+def _sorted_if_few(batches: "Iterator[Pairs]", most: int, sign: str) -> "Iterator[Pairs]":
+    """One sorted batch if there are at most `most` pairs, and else the batches as they come."""
+    held: list[Pairs] = []
+    for batch in batches:
+        held.append(batch)
+        if len(held) > 1 and sum(map(len, held)) > most:
+            notice("there are too many pairs to sort, so they are written as they are found")
+            while held:
+                yield held.pop(0)
+            yield from batches
+            return
+    yield held[0] if len(held) == 1 else _merged(held, sign)
 
-    try:
-        yield search.pairs_above(data, threshold, **keywords)
-        return
-    except TooLargeError:
-        if not may_stream:
-            raise
-    notice("the result is too large to sort in memory, so pairs are written as they are found")
-    yield from search.iter_pairs_above(data, threshold, **keywords)
+
+def _merged(batches: "list[Pairs]", sign: str) -> "Pairs":
+    import numpy as np
+
+    from corrsieve.search.candidates import Candidates
+    from corrsieve.search.job import SIGNS
+
+    fields = ("left", "right", "r", "n")
+    arrays = {name: np.concatenate([getattr(one, name) for one in batches]) for name in fields}
+    return replace(batches[-1], **arrays)[Candidates.of(**arrays).ranking(SIGNS[sign])]
 
 
-def show_pairs(found: "Iterable[Pairs]", output: Output) -> None:
+def show_pairs(found: "Iterable[Pairs]", output: Output, jobs: int | None = None) -> None:
     """Deliver one or more batches of pairs, with a notice of the columns that were skipped."""
 
     def columns() -> Iterator[dict[str, Any]]:
         batches = iter(found)
         last = next(batches)
         for batch in batches:
-            yield _columns(last, output.is_table)
+            yield _columns(last, output.is_table, jobs)
             last = batch
         # Only the last batch knows every column that was skipped.
         notice_skipped((last.skipped, last.left_names), (last.skipped_against, last.right_names))
-        yield _columns(last, output.is_table)
+        yield _columns(last, output.is_table, jobs)
 
     if not output.write(columns(), "pair"):
         notice("found no such pair")
 
 
-def _columns(found: "Pairs", for_a_person: bool) -> dict[str, Any]:
+def _columns(found: "Pairs", for_a_person: bool, jobs: int | None) -> dict[str, Any]:
+    import numpy as np
+
+    from corrsieve.runtime.threads import Team
     from corrsieve.tables.writing import Named
 
+    team = Team(jobs)
+    pieces = team.split(len(found), _NS_PER_P_VALUE) or [slice(0)]
     columns = {
         "left": Named(found.left, found.left_names),
         "right": Named(found.right, found.right_names),
         "r": found.r,
         "n": found.n,
-        "p_value": found.p_value,
+        "p_value": np.concatenate(team.map(lambda piece: found[piece].p_value, pieces)),
     }
     return columns | {"p_adjusted": found.p_adjusted} if for_a_person else columns
