@@ -1,9 +1,6 @@
-"""Reading and writing files, and the command in a new process."""
+"""Reading and writing files."""
 
-import io
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,11 +16,6 @@ from corrsieve.tables import as_table
 from corrsieve.tables.writing import Named, write_table
 
 _LABELS = {"labelled": ("sample,", '"s{}",'), "with pandas' index": (",", "{},")}
-_ONE_LINER = """
-import sys, pandas as pd
-r = pd.read_csv(sys.argv[1]).corr().unstack()
-r[r.index.codes[0] < r.index.codes[1]].abs().nlargest(20).to_csv(sys.stdout)
-"""
 
 
 def cases() -> Iterator[Race]:
@@ -32,33 +24,6 @@ def cases() -> Iterator[Race]:
         yield from _reading(folder)
         yield from _blocks(folder)
         yield from _writing(folder)
-    yield Race(
-        "`corrsieve pairs credit.csv`, new process",
-        "a pandas one-liner",
-        partial(_run, "-m", "corrsieve.cli", "pairs"),
-        partial(_run, "-c", _ONE_LINER),
-        lambda ours, theirs: np.testing.assert_allclose(ours["r"].abs(), theirs.iloc[:, 2]),
-        goal=1 / 1.25,
-    )
-
-
-def _run(*arguments: str) -> pd.DataFrame:
-    command = [sys.executable, *arguments, str(datasets.FOLDER / "credit.csv")]
-    return pd.read_csv(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
-
-
-class _Prepared(Race):
-    """A race whose input is made only if it runs, and outside its timing."""
-
-    prepare: Callable[[], Any]
-
-    def after(self, prepare: Callable[[], Any]) -> Race:
-        self.prepare = prepare
-        return self
-
-    def row(self) -> str:
-        self.prepare()
-        return super().row()
 
 
 def _reading(folder: Path) -> Iterator[Race]:
@@ -82,14 +47,15 @@ def _reading(folder: Path) -> Iterator[Race]:
     for rows, columns in ((200, 20_000), (200_000, 20), (2000, 1500)):
         for style in ("floats", "counts", *_LABELS):
             path = partial(saved, rows, columns, style)
-            yield _Prepared(
+            yield Race(
                 f"Read CSV, {rows:,} × {columns:,}, {style}",
                 "`pandas.read_csv`",
                 lambda path=path: read_table(path()),
                 lambda path=path: pd.read_csv(path(), low_memory=False),
                 same,
                 goal=1 / 1.3,
-            ).after(path)
+                prepare=path,
+            )
 
     @cache
     def frame() -> pd.DataFrame:
@@ -98,13 +64,14 @@ def _reading(folder: Path) -> Iterator[Race]:
     for ending in ("parquet", "feather"):
         file = folder / f"table.{ending}"
         load = getattr(pd, f"read_{ending}")
-        yield _Prepared(
+        yield Race(
             f"Read {ending.title()}, 20,000 × 200",
             f"`pandas.read_{ending}`",
             partial(read_table, file),
             partial(load, file),
             same,
-        ).after(lambda file=file, ending=ending: getattr(frame(), f"to_{ending}")(file))
+            prepare=lambda file=file, ending=ending: getattr(frame(), f"to_{ending}")(file),
+        )
 
 
 def _blocks(folder: Path) -> Iterator[Race]:
@@ -120,13 +87,16 @@ def _blocks(folder: Path) -> Iterator[Race]:
         return [np.array(mapped[:, i : i + 5000])[-1, -1] for i in starts]
 
     for order in "CF":
-        yield _Prepared(
+        yield Race(
             f"Blocks of columns from a 200 MB .npy, {order} order",
             "`np.memmap`, which keeps the pages",
             ours,
             theirs,
             np.testing.assert_array_equal,
-        ).after(lambda order=order: np.save(path, np.asarray(datasets.noise(*shape), order=order)))
+            prepare=lambda order=order: np.save(
+                path, np.asarray(datasets.noise(*shape), order=order)
+            ),
+        )
 
 
 def _writing(folder: Path) -> Iterator[Race]:
@@ -151,10 +121,11 @@ def _writing(folder: Path) -> Iterator[Race]:
         return path
 
     for ending, load in (("csv", pd.read_csv), ("parquet", pd.read_parquet)):
-        yield _Prepared(
+        yield Race(
             f"Write a million pairs to .{ending}",
             f"`DataFrame.to_{ending}`",
             partial(ours, ending),
             partial(theirs, ending),
             lambda a, b, load=load: pd.testing.assert_frame_equal(load(a), load(b)),
-        ).after(pairs)
+            prepare=pairs,
+        )
