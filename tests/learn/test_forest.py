@@ -234,3 +234,15 @@ def test_ctrl_c_stops_trees_that_are_half_grown(n_jobs, monkeypatch):
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         RedundancyForestClassifier(**settings).fit(np.c_[A, B], A)
+
+
+def test_many_draws_from_many_tiers_follow_the_weights():
+    # The only column that splits perfectly wins exactly when it is among the candidates.
+    random = np.random.default_rng(0)
+    weights, y = 2.0 ** random.uniform(-6, 0, 300), np.arange(12.0) < 6
+    weights[0] = 0.3
+    X = np.c_[y, np.tile(np.arange(12)[:, None] % 2, 299)]
+    races = random.exponential(size=(10_000, 300)) / weights
+    expected = np.mean((races < races[:, [0]]).sum(axis=1) < 90)
+    counts = stumps(3000, feature_weights=weights, max_features=90).fit(X, y).split_counts_
+    assert counts[0] / 3000 == pytest.approx(expected, abs=0.03)

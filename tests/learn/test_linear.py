@@ -88,3 +88,19 @@ def test_extreme_targets(scale):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError, match=r"alpha|k-fold"):
         RedundancyRidge(**settings).fit(np.c_[A, B], A)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_slight_penalty_survives_copies(shape):
+    X, y = related_columns(*shape)
+    copied = with_copies(X, 9)
+    slight = RedundancyRidge(1e-15).fit(copied, y).predict(copied)
+    np.testing.assert_allclose(slight, RedundancyRidge(0).fit(X, y).predict(X), atol=1e-7)
+
+
+def test_a_sparse_column_that_had_no_zero_may_have_some_later():
+    X, y = related_columns(40, 4)
+    X = X.clip(0) + np.array([0, 5, 0, 7])
+    later = X * (np.arange(X.size).reshape(X.shape) % 3 > 0)
+    predictions = RedundancyRidge().fit(sparse.csr_array(X), y).predict(sparse.csr_array(later))
+    np.testing.assert_allclose(predictions, RedundancyRidge().fit(X, y).predict(later))

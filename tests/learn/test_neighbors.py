@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -12,6 +14,7 @@ from corrsieve import (
     RedundancyKNeighborsRegressor,
     RedundancyScaler,
 )
+from corrsieve.learn import nearest
 from tests.learn.copies import A, B, related_columns, with_copies
 
 
@@ -78,3 +81,32 @@ def test_the_graph_and_either_storage_of_queries():
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         RedundancyKNeighborsClassifier(**settings).fit(np.c_[A, B], A).predict([[0, 0]])
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("count", [1, 6, 59])
+def test_repeated_and_equidistant_rows_come_in_order(storage, count):
+    # The corners of a cube, so that many rows are equally far; two of them occur many times.
+    corners = np.array(list(itertools.product([0.0, 1], repeat=5)))
+    X = np.random.default_rng(0).permutation(np.r_[corners, corners[[0, -1] * 14]])
+    model = RedundancyKNeighborsRegressor(count).fit(storage(X), X[:, 0])
+    scaled = RedundancyScaler().fit_transform(X)
+    distances = cdist(scaled, scaled)
+    expected = distances.round(9).argsort(kind="stable")[:, :count]
+    near, found = model.kneighbors(storage(X))
+    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_allclose(near, np.take_along_axis(distances, expected, 1))
+
+
+def test_rows_that_only_share_a_fingerprint_stay_apart():
+    X = np.array([[1e30, 1], [1e30, 2], [1e30, 1]])
+    np.testing.assert_array_equal(nearest._first_equal_rows(X), [0, 1, 0])
+
+
+def test_several_outputs_and_a_function_for_the_votes():
+    X, y = related_columns(50, 4)
+    labels, settings = np.c_[y > 0, np.digitize(y, [-1, 1])], {"weights": lambda d: np.exp(-d)}
+    model = RedundancyKNeighborsClassifier(**settings).fit(X, labels)
+    peer = make_pipeline(RedundancyScaler(), KNeighborsClassifier(**settings)).fit(X, labels)
+    np.testing.assert_array_equal(model.predict(X + 0.1), peer.predict(X + 0.1))
+    np.testing.assert_allclose(model.predict_proba(X + 0.1)[1], peer.predict_proba(X + 0.1)[1])

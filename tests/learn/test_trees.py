@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from corrsieve import RedundancyForestClassifier, RedundancyForestRegressor
-from corrsieve.learn import ranks
+from corrsieve.learn import ranks, trees
 
 
 def impurity(targets, weights, entropy):
@@ -110,3 +110,22 @@ def test_large_sparse_columns_are_searched_for_the_rows_of_small_nodes():
     np.testing.assert_array_equal(
         forest.fit(sparse.csc_array(X), y).predict_proba(X + 0.01), expected
     )
+
+
+@pytest.mark.parametrize("entries_per_step", [0, np.inf], ids=["walked", "swept"])
+@pytest.mark.parametrize("kind", [RedundancyForestClassifier, RedundancyForestRegressor])
+def test_sparse_rows_reach_the_leaves_of_dense_ones(kind, entries_per_step, monkeypatch):
+    monkeypatch.setattr(trees, "_ENTRIES_PER_STEP", entries_per_step)
+    monkeypatch.setattr(trees, "_ROWS_PER_PIECE", 150)
+    monkeypatch.setattr(ranks, "_DENSE_ENOUGH", 2)
+    random = np.random.default_rng(0)
+    X, unseen = (mixed_table(random, 400) * (random.random((400, 7)) < 0.4) for _ in range(2))
+    y, unseen[::9, 0] = random.integers(3, size=400), np.nan
+    settings = {"feature_weights": np.ones(7), "max_features": 3, "min_samples_leaf": 2}
+    dense, listed = (
+        kind(40, oob_score=True, random_state=0, **settings).fit(table, y)
+        for table in (X, sparse.csr_array(X))
+    )
+    assert listed.oob_score_ == pytest.approx(dense.oob_score_)
+    np.testing.assert_array_equal(listed.apply(sparse.csr_array(unseen)), dense.apply(unseen))
+    np.testing.assert_array_equal(listed.predict(sparse.csc_array(unseen)), listed.predict(unseen))

@@ -3,6 +3,7 @@
 Columns are grouped into tiers whose weights differ by less than a factor of two. A draw picks a
 column as if it had the greatest weight of its tier, and keeps it with the probability that makes
 up for that. A drawn column moves to the end of its tier, so putting all back costs nothing.
+Tiers are counted again only now and then, and a draw that lands on a taken column starts over.
 Exact copies of a column hold one ticket between them.
 """
 
@@ -17,7 +18,7 @@ _CERTAIN = 1 << _CHANCE_BITS
 
 
 class Urn(NamedTuple):
-    """Tickets by tier. Drawing changes the last three fields."""
+    """Tickets by tier. Drawing changes the last six fields."""
 
     n_tickets: int
     n_tiers: int
@@ -28,14 +29,15 @@ class Urn(NamedTuple):
     # A ticket's column, or ~(its index) if it is shared; then its weight over its tier's ceiling.
     tickets: Any
     remaining: Any
+    counted: Any  # What remained in each tier at the last count,
+    ends: Any  # the running total of those at their ceilings,
+    slack: Any  # and how much of that total may yet be taken before the next count.
     state: Any
 
     def seeded(self, seed: int) -> "Urn":
         """An urn for one tree to draw from."""
-        state = np.array([seed], np.uint64)
-        return self._replace(
-            tickets=self.tickets.copy(), remaining=self.remaining.copy(), state=state
-        )
+        changing = {name: getattr(self, name).copy() for name in self._fields[-6:-1]}
+        return self._replace(**changing, state=np.array([seed], np.uint64))
 
 
 def fill_urn(weights: np.ndarray, copy_of: np.ndarray) -> Urn:
@@ -62,6 +64,9 @@ def fill_urn(weights: np.ndarray, copy_of: np.ndarray) -> Urn:
         holders=holders,
         tickets=owners << 32 | chances,
         remaining=remaining,
+        counted=remaining.copy(),
+        ends=np.zeros(len(ceilings)),
+        slack=np.zeros(1),
         state=np.zeros(1, np.uint64),
     )
 
@@ -70,6 +75,16 @@ def fill_urn(weights: np.ndarray, copy_of: np.ndarray) -> Urn:
 def put_all_back(urn: Urn) -> None:
     for tier in range(urn.n_tiers):
         urn.remaining[tier] = urn.tier_starts[tier + 1] - urn.tier_starts[tier]
+    urn.slack[0] = 0
+
+
+@inlined
+def _count(urn: Urn) -> None:
+    total = 0.0
+    for tier in range(urn.n_tiers):
+        total += urn.remaining[tier] * urn.ceilings[tier]
+        urn.counted[tier], urn.ends[tier] = urn.remaining[tier], total
+    urn.slack[0] = total / 16
 
 
 @inlined
@@ -84,18 +99,18 @@ def _random_bits(state: Any) -> Any:
 @inlined
 def draw(urn: Urn) -> int:
     """Take a ticket out of an urn that is not empty, and return one of its columns."""
-    total, last = 0.0, urn.n_tiers - 1
-    for tier in range(urn.n_tiers):
-        total += urn.remaining[tier] * urn.ceilings[tier]
+    if urn.slack[0] <= 0:
+        _count(urn)
+    last = urn.n_tiers - 1
     while True:
-        point, mass, tier = _random_bits(urn.state) * 2.0**-63 * total, 0.0, 0
+        point, tier = _random_bits(urn.state) * 2.0**-63 * urn.ends[last], 0
         for earlier in range(last):
-            mass += urn.remaining[earlier] * urn.ceilings[earlier]
-            tier += mass <= point
+            tier += urn.ends[earlier] <= point
         first, count, bits = urn.tier_starts[tier], urn.remaining[tier], _random_bits(urn.state)
-        place = first + int((bits >> _CHANCE_BITS) * 2.0 ** (_CHANCE_BITS - 63) * count)
-        if count and (bits & (_CERTAIN - 1)) < (urn.tickets[place] & 0xFFFFFFFF):
+        place = first + int((bits >> _CHANCE_BITS) * 2.0 ** (_CHANCE_BITS - 63) * urn.counted[tier])
+        if place < first + count and (bits & (_CERTAIN - 1)) < (urn.tickets[place] & 0xFFFFFFFF):
             break
+    urn.slack[0] -= urn.ceilings[tier]
     ticket = urn.tickets[place]
     urn.tickets[place], urn.tickets[first + count - 1] = urn.tickets[first + count - 1], ticket
     urn.remaining[tier] = count - 1

@@ -35,7 +35,9 @@ class Sapling(NamedTuple):
     rows: Any
     place_of: Any  # Where each row of the table is in `rows`, or -1.
     pending: Any  # Four numbers for each node: its index, first row, size and depth.
-    filled: Any  # How many numbers are in `pending`, and records in `nodes`.
+    filled: Any  # How many numbers are in `pending`, records in `nodes`, and rows were split.
+    # Nodes grow in the order of `rows`, so a column that one found constant is so up to its end.
+    constant_until: Any
     gains: Any
     below: Any  # A split's threshold lies between the values of these two rows.
     above: Any
@@ -46,7 +48,7 @@ class Sapling(NamedTuple):
 class Workshop:
     """The memory in which one thread grows tree after tree."""
 
-    def __init__(self, n_rows: int, targets: Targets) -> None:
+    def __init__(self, n_rows: int, n_columns: int, targets: Targets) -> None:
         lanes, classes = 1 + targets.n_outputs, targets.n_classes
         entries, records = n_rows + classes + LANES, n_rows * (1 + targets.n_outputs)
         bins = most_bins.py_func(entries)
@@ -75,7 +77,8 @@ class Workshop:
             rows=None,
             place_of=whole(n_rows),
             pending=np.zeros(4 * entries, np.int64),
-            filled=np.zeros(2, np.int64),
+            filled=np.zeros(3, np.int64),
+            constant_until=whole(n_columns),
             gains=np.zeros(records),
             below=whole(records),
             above=whole(records),
@@ -87,10 +90,11 @@ class Workshop:
         """Start a tree on the rows that have a weight."""
         rows = np.flatnonzero(weights > 0).astype(np.int32)
         sapling = self._sapling._replace(weights=weights, weight=float(weights.sum()), rows=rows)
+        sapling.constant_until.fill(0)
         sapling.place_of.fill(-1)
         sapling.place_of[rows] = np.arange(len(rows))
         sapling.pending[:4] = 0, 0, len(rows), 0
-        sapling.filled[:] = 4, 1
+        sapling.filled[:] = 4, 1, 0
         return sapling
 
 
@@ -147,6 +151,20 @@ def _summarise_classes(
 
 
 @inlined
+def _gains_at_most(node: Rows, summary: Summary, count: int, places: Any) -> float:
+    """A bound on any cut of a sparse column, by Cauchy-Schwarz on the side that has no zeros."""
+    if summary.lanes != 2:
+        return np.inf
+    weight, squares = 0.0, 0.0
+    for entry in range(count):
+        own, value = node.sums[2 * places[entry]], node.sums[2 * places[entry] + 1]
+        weight += own
+        squares += value * value / own
+    rest = summary.weight - weight
+    return squares * summary.weight / rest if rest > 0 else np.inf
+
+
+@inlined
 def _best_split(
     codes: Codes,
     rules: Rules,
@@ -178,11 +196,17 @@ def _best_split(
                 prefetch_codes(codes, scratch.drawn[turn % _DRAWN_AHEAD], rows, size)
         column = scratch.drawn[drawn % _DRAWN_AHEAD]
         drawn += 1
+        if start < tree.constant_until[column]:
+            continue
+        tree.constant_until[column] = start + size
         count = read_codes(codes, column, rows, size, tree.place_of, start, scratch)
         if count == 0:
             continue
         packed = node_rows
         if codes.is_sparse and count < size:
+            if varied and _gains_at_most(node_rows, summary, count, scratch.places) < bar:
+                tree.constant_until[column] = 0
+                continue
             zero, packed = codes.zero[column], listed_rows
             count = stand_in_for_zeros(node_rows, summary, count, zero, scratch, packed)
         gap, side = codes.gap[column], 1
@@ -192,7 +216,7 @@ def _best_split(
                 low, high = min(low, scratch.codes[place]), max(high, scratch.codes[place])
             if low == high:
                 break
-            varied, has_gaps = True, high == gap
+            varied, has_gaps, tree.constant_until[column] = True, high == gap, 0
             limits = (rules.min_rows_leaf, lightest)
             code, gain = best_cut(
                 packed, count, summary, scratch, (low, high), limits, bar, entropy
@@ -302,6 +326,7 @@ def grow(
                 )
                 child = tree.filled[1]
                 tree.filled[1] += 2
+                tree.filled[2] += size
                 nodes[node].column, nodes[node].link = column, 2 * child + side
                 tree.gains[node] = gain
                 _push(tree, child + 1, start + left, size - left, depth + 1)

@@ -11,11 +11,13 @@ from scipy import sparse
 from corrsieve.kernels.tree_draws import Urn
 from corrsieve.kernels.tree_growth import Workshop, grow
 from corrsieve.kernels.tree_parts import Codes, Rules, Targets
-from corrsieve.kernels.tree_walk import spread, walk
+from corrsieve.kernels.tree_walk import spread, sweep, walk
 from corrsieve.learn.inputs import without_duplicates
 from corrsieve.runtime.threads import Team, spans
 
 _NANOSECONDS_PER_TREE = 30
+# What a sweep pays for a node, and a walk for a step, counted in the entries that a sweep reads.
+_ENTRIES_PER_NODE, _ENTRIES_PER_STEP = 8, 2
 _FEWEST_ROWS = 16
 _ROWS_PER_PIECE = 1 << 14
 _VALUES_PER_PIECE = 1 << 20
@@ -25,6 +27,7 @@ class _Tree(NamedTuple):
     nodes: np.ndarray
     columns: np.ndarray
     gain_shares: np.ndarray
+    mean_depth: float
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Trees:
     roots: np.ndarray
     n_outputs: int
     split_counts: np.ndarray
+    steps_per_row: float
     importances: np.ndarray
 
     def __len__(self) -> int:
@@ -61,6 +65,9 @@ class Trees:
         own, slots = threading.local(), None
         if is_sparse := sparse.issparse(values):
             values, used = without_duplicates(values, "csr"), self.split_counts > 0
+            if self._sweeping_is_quicker(values, min(step, n_rows)):
+                self._sweep(values, team, step, in_bag, sums, leaves)
+                return
             # Columns that no tree splits on share slot 0.
             slots = np.cumsum(used, dtype=np.uint32) * used
             n_columns = int(slots.max()) + 1
@@ -77,13 +84,37 @@ class Trees:
 
         def send_sparse(rows: slice) -> None:
             if not hasattr(own, "block"):
-                own.block = np.zeros((step, n_columns), dtype)
+                own.block = np.zeros((step, n_columns), dtype, order="F")
             starts = values.indptr[rows.start : rows.stop + 1]
             spread(starts, values.indices, data, slots, own.block, False)
             send(rows, own.block[: len(starts) - 1])
             spread(starts, values.indices, data, slots, own.block, True)
 
         team.map(send_sparse if is_sparse else send_dense, spans(n_rows, step))
+
+    def _sweeping_is_quicker(self, values: Any, piece: int) -> bool:
+        """Trees on sparse data may be little more than one long path, which zeros go down."""
+        entries = self.split_counts.take(values.indices).sum() * piece / values.shape[0]
+        sweeping = entries + _ENTRIES_PER_NODE * len(self.nodes) + values.shape[1]
+        return sweeping < _ENTRIES_PER_STEP * self.steps_per_row * piece
+
+    def _sweep(
+        self, values: Any, team: Team, step: int, in_bag: Any, sums: Any, leaves: Any
+    ) -> None:
+        largest = np.diff(self.roots).max()
+
+        def send(rows: slice) -> None:
+            piece = values[rows].tocsc()
+            entries = (
+                piece.indptr.astype(np.int64),
+                piece.indices.astype(np.int32),
+                piece.data.astype(np.float64),
+            )
+            room = tuple(np.empty(size, np.uint32) for size in (piece.shape[0], largest, largest))
+            bags = np.ascontiguousarray(in_bag[:, rows])
+            sweep(entries, room, self.nodes, self.roots, bags, sums[rows], leaves[rows])
+
+        team.map(send, spans(values.shape[0], step))
 
 
 def grow_trees(
@@ -101,14 +132,14 @@ def grow_trees(
 
     def grow_tree(index: int) -> _Tree:
         if not hasattr(own, "workshop"):
-            own.workshop = Workshop(values.shape[0], targets)
+            own.workshop = Workshop(*values.shape, targets)
         shop = own.workshop
         sapling, tickets = shop.plant(bag(index)), urn.seeded(seeds[index])
         memory = shop.node_rows, shop.listed_rows, shop.scratch
         try:
             while grow(codes, targets, rules, tickets, sapling, memory, shop.nodes):
                 if abandoned.is_set():
-                    return _Tree(*[np.empty(0)] * 3)
+                    return _Tree(np.empty(0), np.empty(0), np.empty(0), 0)
         except BaseException:
             abandoned.set()
             raise
@@ -118,10 +149,12 @@ def grow_trees(
         if len(splits):
             below, above = sapling.below[splits], sapling.above[splits]
             nodes["value"][splits] = _thresholds(values, below, above, columns)
-        return _Tree(nodes, columns, gains / (gains.sum() or 1))
+        return _Tree(
+            nodes, columns, gains / (gains.sum() or 1), sapling.filled[2] / len(sapling.rows)
+        )
 
     try:
-        nodes, columns, shares = zip(*team.map(grow_tree, range(len(seeds))), strict=True)
+        nodes, columns, shares, depths = zip(*team.map(grow_tree, range(len(seeds))), strict=True)
     finally:
         abandoned.set()
     split_columns, n_columns = np.concatenate(columns), values.shape[1]
@@ -131,6 +164,7 @@ def grow_trees(
         roots=np.cumsum([0, *map(len, nodes)]),
         n_outputs=targets.n_classes or targets.n_outputs,
         split_counts=np.bincount(split_columns, minlength=n_columns),
+        steps_per_row=sum(depths),
         importances=importances / (importances.sum() or 1.0),
     )
 
