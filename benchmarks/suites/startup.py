@@ -1,4 +1,4 @@
-"""The command in a new process: a small job, its help, and a large job before and after compiling."""
+"""The command in a new process: small jobs, help, and a large job before and after compiling."""
 
 import io
 import os
