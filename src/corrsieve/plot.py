@@ -22,10 +22,12 @@ from corrsieve.reporting.wording import (
     METHODS,
     amount,
     correlation,
+    measurement,
     measures,
     outlier_note,
     runs,
     shortened,
+    ticks,
 )
 from corrsieve.scores.queries import locate
 from corrsieve.search.request import whole_number
@@ -78,7 +80,7 @@ def scatter(data: Any, ax: Axes | None = None, *, pair: Any = 0, **options: Any)
 
     x, y = places(cloud.x, cloud.y)
     widths, opacities = dot_styles(cloud)
-    ax.scatter(x, y, (_SIDE_IN_POINTS * widths) ** 2, _BLUE, alpha=opacities, lw=0)
+    ax.scatter(x, y, (_SIDE_IN_POINTS * widths) ** 2, _BLUE, lw=0).set_alpha(opacities.tolist())
     title = ", ".join(f"{by} {correlation(r)}" for by, r in measures(found, summary.method).items())
     if cloud.outlier:
         x, y = places(cloud.outlier.x, cloud.outlier.y)
@@ -95,11 +97,13 @@ def heat_map(data: Any, ax: Axes | None = None, **options: Any) -> Axes:
     """The clustered correlations of the most redundant columns, with each group's worth."""
     summary = _sections(data, options)
     cells, names = summary.groups.heat_map, list(map(_name, summary.groups.heat_map.columns))
-    side = max(4.5, 2.5 + 0.16 * len(names))
+    side = max(3, 0.16 * len(names)) + 0.07 * max(map(len, names))
     ax, colours = _axes(ax, side + 2, side), colormaps["RdBu_r"].with_extremes(bad="0.6")
-    image = ax.imshow(np.array(cells.r, float), colours, vmin=-1, vmax=1, interpolation="none")
+    r = np.array(cells.r, float)
+    image = ax.imshow(r, colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
     ax.figure.colorbar(image, ax=ax, shrink=0.6, label=METHODS[summary.method])
-    style = _literal(*names) | {"fontsize": "small" if len(names) <= 25 else "x-small"}
+    style = _literal(*names)
+    style["fontsize"] = "small" if len(names) <= 25 else "x-small"
     ax.set_xticks(range(len(names)), names, rotation=90, **style)
     ax.set_yticks(range(len(names)), names, **style)
     groups, middles, notes = {group.label: group for group in summary.groups.listed}, [], []
@@ -127,6 +131,8 @@ def distribution(data: Any, ax: Axes | None = None, **options: Any) -> Axes:
     scores, ax = _sections(data, options).ranking, _axes(ax, 6, 3.6)
     ax.stairs(scores.counts, scores.edges, fill=True, color=_BLUE)
     ax.set(xlabel="C²", ylabel="Columns", xscale="log" if scores.logarithmic else "linear")
+    ax.set_xticks(ticks(scores), map(measurement, ticks(scores)))
+    ax.set_xticks([], minor=True)
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     return _with_floor(ax, scores.noise_floor)
 

@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -178,6 +179,7 @@ def test_targets_may_be_labels_or_come_from_outside(frame):
         return [(each.column.name, each.features.listed[0].right.name) for each in found]
 
     assert best(frame, "kind") == [("kind = up", "b0")]
+    assert best(pl.from_pandas(frame).lazy(), "kind") == [("kind = up", "b0")]
     assert best(used(frame), frame["kind"].to_numpy()) == [("target = up", "b0")]
     assert best(frame.drop(columns="a1"), frame["a1"]) == [("a1", "a0")]
     thirds = pd.cut(frame["a0"], 3, labels=[*"xyz"]).astype(str).rename("size")

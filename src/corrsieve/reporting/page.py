@@ -3,7 +3,7 @@
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
-from math import ceil, floor, log, log10
+from math import log
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
@@ -32,7 +32,7 @@ def _template() -> Template:
     filters = (
         *(wording.shortened, wording.correlation, wording.amount, wording.measurement),
         *(wording.probability, wording.counted, wording.measures, wording.outlier_note),
-        *(printable, wording.runs, dots, along, ticks),
+        *(printable, wording.runs, dots, along, wording.ticks),
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.filters["grouped"] = "{:,}".format
@@ -64,14 +64,3 @@ def along(value: float, ranking: Ranking) -> float:
     scale = log if ranking.logarithmic else float
     low, high = scale(ranking.edges[0]), scale(ranking.edges[-1])
     return round(100 * (scale(value) - low) / (high - low), 2)
-
-
-def ticks(ranking: Ranking) -> list[float]:
-    """A few round numbers along the histogram's axis."""
-    low, high = ranking.edges[0], ranking.edges[-1]
-    if ranking.logarithmic:
-        multiples = (1, 3) if high < 3000 * low else (1,)
-        return [tick for e in range(10) for m in multiples if low <= (tick := m * 10**e) <= high]
-    unit = 10.0 ** floor(log10((high - low) / 6))
-    step = next(m * unit for m in (1, 2, 5, 10) if 6 * m * unit >= high - low)
-    return [count * step for count in range(ceil(low / step), floor(high / step) + 1)]

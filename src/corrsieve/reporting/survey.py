@@ -33,6 +33,7 @@ from corrsieve.tables import Source, Table, as_table
 _THRESHOLDS = 0.99, 0.95, 0.9, 0.8, 0.7
 # This keeps the page under 3 MB.
 _MOST_PAIRS = 1000
+_USUAL = {"method": "pearson", "min_overlap": None}
 _FEATURES = 20
 _PLOTS, _MARKED_PLOTS, _PLOTS_PER_TARGET = 12, 4, 4
 
@@ -79,7 +80,7 @@ class Survey:
             "progress": progress,
             "client": client,
         }
-        self._searching = self._scoring | {"min_nonzero": min_nonzero}
+        self._searching: dict[str, Any] = self._scoring | {"min_nonzero": min_nonzero}
         self._targets = find_targets(data, self.table, target)
 
     def summary(self, title: str) -> Summary:
@@ -112,12 +113,12 @@ class Survey:
         table, scores, targets = self.table, self._scores_of_all, self._targets
         options, names = self._scoring | {"scores": scores}, []
         if targets is not None and len(targets.positions):
-            table, names = self._features, [str(table.name_of(at)) for at in targets.positions]
+            names = [*dict.fromkeys(str(table.name_of(at)) for at in targets.positions)]
+            table = self._features
             options |= {"prefer": "target", "y": targets.table}
             # C² breaks ties in |r| with the target. One target adds the same to both tied columns.
-            options["scores"] = scores if len(names) == 1 else None
-        unusual = {"method": self.method} if self.method != "pearson" else {}
-        unusual |= {name: options[name] for name in ["min_overlap"] if options[name] is not None}
+            options["scores"] = scores if len(targets.positions) == 1 else None
+        unusual = {name: options[name] for name, usual in _USUAL.items() if options[name] != usual}
         recipe = Recipe(self.source, unusual, names, targets is not None and targets.has_labels)
         steps = [
             Step(threshold, kept, recipe.command(threshold), recipe.python(threshold))

@@ -82,6 +82,8 @@ def _cells_of(data: Any, table: Table, position: int) -> Any:
         return text_column(data, position)
     if isinstance(data, Table):
         return None
+    if hasattr(type(data), "collect"):  # A lazy frame.
+        data = data.collect()
     if table.names is None:
         return np.asarray(data, object)[:, position]
     return data[table.names[position]] if hasattr(data, "__getitem__") else None

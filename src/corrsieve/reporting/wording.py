@@ -1,8 +1,9 @@
-"""Names and numbers as a person reads them, on the page and in plots."""
+"""Names, numbers and labels as a person reads them, on the page and in plots."""
 
 from itertools import groupby
+from math import ceil, floor, log10
 
-from corrsieve.reporting.summary import Pair
+from corrsieve.reporting.summary import Pair, Ranking
 from corrsieve.tables.escaping import printable
 
 METHODS = {"pearson": "Pearson", "spearman": "Spearman", "cosine": "Cosine"}
@@ -66,10 +67,10 @@ def measures(pair: Pair, method: str) -> dict[str, float | None]:
 def outlier_note(pair: Pair) -> str | None:
     if pair.cloud is None or (outlier := pair.cloud.outlier) is None:
         return None
-    row = f"row {outlier.row:,}" if outlier.label is None else shortened(outlier.label, 30)
+    row = outlier.row if outlier.label is None else shortened(outlier.label, 30)
     if outlier.pearson_without is None:
-        return f"Without the ringed point ({row}), a column is constant."
-    return f"Without the ringed point ({row}), r is {correlation(outlier.pearson_without, 2)}."
+        return f"Without the ringed point (row {row}), a column is constant."
+    return f"Without the ringed point (row {row}), r is {correlation(outlier.pearson_without, 2)}."
 
 
 def runs(labels: list[str | None]) -> dict[int, tuple[str | None, int]]:
@@ -79,3 +80,14 @@ def runs(labels: list[str | None]) -> dict[int, tuple[str | None, int]]:
         found[start] = label, (length := len(list(run)))
         start += length
     return found
+
+
+def ticks(ranking: Ranking) -> list[float]:
+    """A few round numbers along the histogram's axis."""
+    low, high = ranking.edges[0], ranking.edges[-1]
+    if ranking.logarithmic:
+        multiples = (1, 3) if high < 3000 * low else (1,)
+        return [tick for e in range(10) for m in multiples if low <= (tick := m * 10**e) <= high]
+    unit = 10.0 ** floor(log10((high - low) / 6))
+    step = next(m * unit for m in (1, 2, 5, 10) if 6 * m * unit >= high - low)
+    return [count * step for count in range(ceil(low / step), floor(high / step) + 1)]
