@@ -40,6 +40,11 @@ def _fashion() -> tuple[np.ndarray, np.ndarray]:
     return images["X"][:5000], images["y"][:5000]
 
 
+def _many_classes() -> tuple[pd.DataFrame, np.ndarray]:
+    labels = np.arange(3000) // 60
+    return pd.DataFrame(datasets.factors(3000, 30) + datasets.noise(50, 30, 9)[labels]), labels
+
+
 def _coins(rows: int, columns: int, heads: float) -> np.ndarray:
     return (np.random.default_rng(0).random((rows, columns)) < heads).astype(np.float32)
 
@@ -51,7 +56,7 @@ TABLES: dict[str, Callable[[], Any]] = {
     CREDIT: _credit,
     FASHION: _fashion,
     TALL: lambda: datasets.factors(15_000, 20),
-    "counts, 15,000 × 50": lambda: np.random.default_rng(0).poisson(2, (15_000, 50)),
+    "50 classes, a data frame, 3,000 × 30": _many_classes,
     "0/1, 15,000 × 100": lambda: _coins(15_000, 100, 0.3),
     BLADDER: datasets.bladder,
     WIDE: lambda: datasets.factors(400, 5000),
@@ -83,8 +88,7 @@ def _forest_races(name: str, kind: Any, peer_kind: Any, trees: int) -> Iterator[
         return forest.fit(*_split(name, classes)[:2])
 
     def predict(forest: Any) -> np.ndarray:
-        fitted = forest if hasattr(forest, "n_features_in_") else fit(forest)
-        return fitted.predict(_split(name, classes)[2])
+        return forest.predict(_split(name, classes)[2])
 
     def as_accurate(our_predictions: np.ndarray, their_predictions: np.ndarray) -> str:
         truth = _split(name, classes)[3]
@@ -99,7 +103,13 @@ def _forest_races(name: str, kind: Any, peer_kind: Any, trees: int) -> Iterator[
 
     job, label = f"{trees} {'class' if classes else 'regression'} trees: {name}", peer_kind.__name__
     yield Race(
-        f"Forest fit, {job}", label, lambda: fit(ours), lambda: fit(peer), forests_as_accurate, 2
+        f"Forest fit, {job}",
+        label,
+        lambda: fit(ours),
+        lambda: fit(peer),
+        forests_as_accurate,
+        2,
+        prepare=lambda: _split(name, classes),
     )
     yield Race(
         f"Forest predict, {job}",
@@ -108,6 +118,7 @@ def _forest_races(name: str, kind: Any, peer_kind: Any, trees: int) -> Iterator[
         lambda: predict(peer),
         as_accurate,
         1,
+        prepare=lambda: [fit(each) for each in (ours, peer) if not hasattr(each, "n_outputs_")],
     )
 
 
@@ -123,7 +134,11 @@ def _scaled_race(job: str, name: str, ours: Any, model: Any, goal: float) -> Rac
         same_model = model if classes else Ridge(ours.alpha_, tol=1e-10)
         pipeline = make_pipeline(cs.RedundancyScaler(), clone(same_model))
         expected = pipeline.fit(X.astype(float), y).predict(X_test.astype(float))
-        np.testing.assert_allclose(predictions, expected, atol=1e-6)
+        settled: Any = slice(None)
+        if classes:  # Where the fifth and sixth neighbours tie, either may vote.
+            near = pipeline[-1].kneighbors(pipeline[0].transform(X_test.astype(float)), 6)[0]
+            settled = near[:, 5] - near[:, 4] > 1e-6
+        np.testing.assert_allclose(predictions[settled], expected[settled], atol=1e-6)
 
     peer = make_pipeline(StandardScaler(with_mean=not is_sparse), model)
     return Race(
@@ -133,6 +148,7 @@ def _scaled_race(job: str, name: str, ours: Any, model: Any, goal: float) -> Rac
         lambda: fit_and_predict(peer),
         same_as_after_our_scaler,
         goal,
+        prepare=lambda: _split(name, classes),
     )
 
 

@@ -119,3 +119,10 @@ def test_imports_are_lazy():
         "corrsieve.RedundancyForestClassifier; assert 'numba' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@each_model
+@pytest.mark.parametrize("values", [list("abcd"), pd.date_range("2020", periods=4)])
+def test_columns_that_are_not_numbers_are_named(model, values):
+    with pytest.raises(cs.InputError, match=r"not numeric.*'when'"):
+        clone(model).fit(pd.DataFrame({"x": [1.0, 2, 3, 5], "when": values}), [0, 1, 0, 1])

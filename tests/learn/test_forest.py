@@ -3,6 +3,7 @@ import itertools
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -227,6 +228,7 @@ def test_ctrl_c_stops_trees_that_are_half_grown(n_jobs, monkeypatch):
         {"feature_weights": [1]},
         {"feature_weights": [1, -1]},
         {"feature_weights": [0, 0]},
+        {"feature_weights": {0: 1}},
         {"feature_weights": [1, np.nan]},
     ],
     ids=str,
@@ -246,3 +248,11 @@ def test_many_draws_from_many_tiers_follow_the_weights():
     expected = np.mean((races < races[:, [0]]).sum(axis=1) < 90)
     counts = stumps(3000, feature_weights=weights, max_features=90).fit(X, y).split_counts_
     assert counts[0] / 3000 == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_labelled_feature_weights_go_by_name(kind):
+    forest = stumps(3, feature_weights=kind({"b": 1, "a": 0}))
+    assert list(forest.fit(pd.DataFrame({"a": A, "b": B}), A + B).split_counts_) == [0, 3]
+    with pytest.raises(InputError, match="no entry for the column 'c'"):
+        forest.fit(pd.DataFrame({"a": A, "c": B}), A + B)

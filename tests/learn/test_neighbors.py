@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
@@ -110,3 +110,10 @@ def test_several_outputs_and_a_function_for_the_votes():
     peer = make_pipeline(RedundancyScaler(), KNeighborsClassifier(**settings)).fit(X, labels)
     np.testing.assert_array_equal(model.predict(X + 0.1), peer.predict(X + 0.1))
     np.testing.assert_allclose(model.predict_proba(X + 0.1)[1], peer.predict_proba(X + 0.1)[1])
+
+
+def test_an_outlying_row_is_at_no_distance_from_itself():
+    X, y = load_breast_cancer(return_X_y=True)
+    X = with_copies(X * np.where(np.arange(len(X)) % 100, 1, 30)[:, None], 9)
+    model = RedundancyKNeighborsRegressor().fit(X, y).set_params(weights="distance")
+    np.testing.assert_array_equal(model.predict(X), y)

@@ -25,8 +25,9 @@ class RedundancyForestClassifier(ClassifierMixin, Forest):
     n_estimators : int, default=100
     strength : float in [0, 1], default=1
         How much near copies are discounted. At 0 only exact copies are.
-    feature_weights : array-like of shape (n_features,), optional
+    feature_weights : array-like of shape (n_features,) or mapping, optional
         Weights of your own, in place of the redundancy weights. A weight of 0 bars a column.
+        A mapping or a labelled series is matched to the columns by name.
     criterion : {"gini", "entropy", "log_loss"}, default="gini"
     max_features : {"sqrt", "log2"}, int, float or None, default="sqrt"
         Candidates at each node, out of the columns that have a weight, with copies counted once.

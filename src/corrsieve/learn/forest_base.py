@@ -19,6 +19,7 @@ from corrsieve.learn.inputs import (
     checked_weights,
     data_to_fit,
     data_to_predict,
+    in_column_order,
     refusing_input,
     without_duplicates,
 )
@@ -159,7 +160,8 @@ class Forest(BaseEstimator):
     def _column_weights(self, values: Any, sample_weight: np.ndarray) -> tuple[Any, Any]:
         """Each column's weight, and the first column that it is a copy of."""
         if self.feature_weights is not None:
-            weights = checked_weights("feature_weights", self.feature_weights, values.shape[1])
+            given = in_column_order("feature_weights", self.feature_weights, self)
+            weights = checked_weights("feature_weights", given, values.shape[1])
             return weights.copy(), np.arange(len(weights))
         return column_weights(values, sample_weight, self.strength, self.n_jobs)[:2]
 

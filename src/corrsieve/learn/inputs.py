@@ -1,7 +1,7 @@
 """Checks of an estimator's data and parameters, which all end in `InputError`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
@@ -27,13 +27,26 @@ def refusing_input() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
+@contextmanager
+def _naming_columns(X: Any) -> Iterator[None]:
+    """Say which columns of a data frame are not numbers, which scikit-learn does not."""
+    try:
+        yield
+    except (TypeError, ValueError):
+        if not hasattr(X, "columns") or 0 in X.shape or not (table := as_table(X)).skipped:
+            raise
+        names = [repr(table.name_of(position)) for position in table.skipped]
+        shown = ", ".join(names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+        raise InputError(f"encode or drop the columns that are not numeric: {shown}") from None
+
+
 def data_to_fit(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
     """Check X, or X and y, and note the width and names of X. Numbers keep their type.
 
     A column of integers too large for float64 comes back as distances from its first value,
     which `integer_origins` tells.
     """
-    with refusing_input():
+    with refusing_input(), _naming_columns(X):
         checked = validate_data(estimator, X, *y, accept_sparse=["csr", "csc"], **options)
     values = checked[0] if y else checked
     large = not sparse.issparse(values) and (np.abs(values[0], dtype=float) >= 2**53).any()
@@ -46,7 +59,7 @@ def data_to_fit(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
 def data_to_predict(estimator: Any, X: Any, **options: Any) -> Any:
     """Check that X has the columns that `estimator` was fitted on, and measure it the same way."""
     check_is_fitted(estimator)
-    with refusing_input():
+    with refusing_input(), _naming_columns(X):
         values = validate_data(estimator, X, accept_sparse=["csr", "csc"], reset=False, **options)
     return _from_origins(
         values, _large_integers(X) if estimator._origins else {}, estimator._origins
@@ -113,6 +126,19 @@ def checked_weights(name: str, weights: Any, count: int) -> np.ndarray:
     if weights.max() == 0:
         raise InputError(f"{name} must have at least one weight that is not zero")
     return weights
+
+
+def in_column_order(name: str, values: Any, estimator: Any) -> Any:
+    """A mapping or a labelled series as a list in the order of the fitted names. Others stay."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if isinstance(values, Mapping):
+        names = range(estimator.n_features_in_) if names is None else names
+    elif names is None or not hasattr(values, "keys") or values.index.dtype.kind in "iu":
+        return values
+    labelled = dict(values.items())
+    if missing := [column for column in names if column not in labelled]:
+        raise InputError(f"{name} has no entry for the column {missing[0]!r}")
+    return [labelled[column] for column in names]
 
 
 def checked_number(name: str, value: Any, low: float, high: float = np.inf) -> float:

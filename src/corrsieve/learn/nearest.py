@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.extmath import row_norms
 
 from corrsieve.runtime.threads import spans
 
@@ -14,13 +15,13 @@ _DISTANCES_PER_BLOCK = 1 << 20
 class RowIndex:
     """Equal rows are indexed once, since each of them would prolong a tie.
 
-    `noise` is the error that a squared distance may have however small it is.
+    `typical` is the mean squared length of a row.
     """
 
-    def __init__(self, rows: Any, search: NearestNeighbors, noise: float) -> None:
+    def __init__(self, rows: Any, search: NearestNeighbors, typical: float) -> None:
         first = _first_equal_rows(rows)
         distinct = np.flatnonzero(first == np.arange(len(first)))
-        self._noise, self._place = noise, distinct.searchsorted(first)
+        self._typical, self._place = typical, distinct.searchsorted(first)
         self._rows = rows if len(distinct) == len(first) else rows[distinct]
         self._members, self._sizes = first.argsort(kind="stable"), np.bincount(self._place)
         self._starts = self._sizes.cumsum() - self._sizes
@@ -46,16 +47,26 @@ class RowIndex:
                 rows = pending[block]
                 asked = queries if len(rows) == n_queries else queries[rows]
                 found = self._search.kneighbors(asked, wanted)
-                distances[rows], indices[rows], tied = self._earliest(*found, count)
+                distances[rows], indices[rows], tied = self._earliest(
+                    *found, count, self._noise(asked)
+                )
                 unsettled.append(rows[tied])
             pending = np.concatenate(unsettled) if wanted < n_distinct else pending[:0]
             wanted *= 8
         return distances, indices
 
-    def _earliest(self, near: np.ndarray, found: np.ndarray, count: int) -> tuple[Any, Any, Any]:
+    def _noise(self, queries: Any) -> Any:
+        """Squared Euclidean distances are differences of squared lengths, and keep their error."""
+        if self._search.p != 2:
+            return 0
+        return 1e-14 * (self._typical + row_norms(queries, squared=True))[:, None]
+
+    def _earliest(
+        self, near: np.ndarray, found: np.ndarray, count: int, noise: Any
+    ) -> tuple[Any, ...]:
         """The best `count` rows, and whether the last of them ties with the farthest `found`."""
-        near[near**2 <= self._noise + 1e-20] = 0
-        ranks = (np.diff(near**2, prepend=0) > 1e-10 * near + self._noise).cumsum(axis=1)
+        near[near**2 <= noise + 1e-20] = 0
+        ranks = (np.diff(near**2, prepend=0) > 1e-10 * near + noise).cumsum(axis=1)
         sizes = self._sizes[found]
         enough = np.argmax(sizes.cumsum(axis=1) >= count, axis=1)
         last = np.take_along_axis(ranks, enough[:, None], 1)

@@ -89,10 +89,8 @@ class _Neighbors(MultiOutputMixin, BaseEstimator):
             algorithm=self.algorithm,
             leaf_size=self.leaf_size,
         )
-        # Euclidean distances come from a difference of squares, whose error has a floor.
-        noise = 1e-14 * self._scaling.weights.sum() if power == 2 else 0
         with refusing_input():
-            self._index = RowIndex(rows, search, noise)
+            self._index = RowIndex(rows, search, self._scaling.weights.sum())
         self.weights_ = self._scaling.weights
         return self
 
@@ -149,8 +147,12 @@ class _Neighbors(MultiOutputMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict from each row's neighbours."""
+        return self._vote("predict", X)
+
+    def _vote(self, method: str, X: Any) -> Any:
         neighbours = np.hstack(self.kneighbors(X))
-        return self._voter.predict(neighbours)
+        self._voter.weights = self.weights
+        return getattr(self._voter, method)(neighbours)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
@@ -199,8 +201,7 @@ class RedundancyKNeighborsClassifier(ClassifierMixin, _Neighbors):
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote, as (n_queries, n_classes), for each output."""
-        neighbours = np.hstack(self.kneighbors(X))
-        return self._voter.predict_proba(neighbours)
+        return self._vote("predict_proba", X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from corrsieve.learn.inputs import checked_number
 from corrsieve.runtime.threads import single_threaded_blas, spans, thread_count
 from corrsieve.scores import redundancy
 from corrsieve.scores.copies import find_copies, probes
-from corrsieve.scores.pairwise import COPY_SQUARE
+from corrsieve.scores.totals import COPY_SQUARE
 from corrsieve.scores.work import Measure, Work
 from corrsieve.search.parts import Part
 from corrsieve.search.request import make_job
