@@ -18,7 +18,8 @@ from corrsieve.kernels.vectors import splat, store
 # The product of two columns' `error` bounds the rounding of their r.
 SCALED = np.dtype([("shift", np.float64), ("error", np.float64)])
 # What `scan_postings` keeps between the calls for one task.
-CURSOR, PRODUCTS, CONSIDERED, VERIFIED = range(4)
+CURSOR, PRODUCTS, CONSIDERED, VERIFIED, EXACT = range(5)
+COUNTERS = 5
 
 grade = inlined(formulas.grade)
 strength_of = inlined(formulas.strength_of)

@@ -34,7 +34,8 @@ from corrsieve.kernels.vectors import bits, count_bits, load, lowest_bit, sqrt
 STRIP = 192
 REACH = NOTES
 # What `scan` keeps between the calls for one task.
-CURSOR, TILES, HITS, SURVIVORS = range(4)
+CURSOR, TILES, HITS, MASKED, SURVIVORS = range(5)
+COUNTERS = 5
 
 _ROUNDING = 4e-6
 _WORTH_MASKING = 6
@@ -168,7 +169,7 @@ def scan(
     rows: tuple[np.ndarray, np.ndarray],
     panel: tuple[np.ndarray, np.ndarray, np.ndarray],
     task: tuple[np.ndarray, np.ndarray, int],
-    rule: tuple[np.ndarray, int, float, bool],
+    rule: tuple[np.ndarray, int, int, float, bool],
     table: tuple,
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     state: np.ndarray,
@@ -184,7 +185,7 @@ def scan(
     row_ids = rows[1]
     words, notes, ids = panel
     strips, visits, offset = task
-    bars, sign, stretch, only_count = rule
+    bars, sign, tile_sign, stretch, only_count = rule
     addresses, _, products, masks = scratch
     lefts, rights, estimates, radii = out
     masked = len(planes) > 1
@@ -215,8 +216,9 @@ def scan(
                     continue
                 state[HITS] += 1
                 store_tile(products, tile)
-                survivors = _sift(scratch, notes, column, 0 if masked else sign, stretch)
+                survivors = _sift(scratch, notes, column, tile_sign, stretch)
                 if masked and survivors >= _WORTH_MASKING:
+                    state[MASKED] += 1
                     _sift_with_gaps(sketch, panel, scratch, column, sign, table)
                 for row in range(min(ROWS, len(row_ids) - top) if survivors else 0):
                     skipped = min(max(top + row + 1 - offset - column, 0), COLUMNS)

@@ -8,8 +8,10 @@ from corrsieve.kernels.sketches import survey
 from corrsieve.search.bridges import random_signs
 from corrsieve.search.candidates import stable_order
 from corrsieve.search.draft import Draft
+from corrsieve.search.gaps import Gaps
 
 _POWER_STEPS = 3
+_FRAGILE_SHARE = 0.1
 
 
 def survey_columns(draft: Draft, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,6 +37,9 @@ def survey_columns(draft: Draft, sample: np.ndarray) -> tuple[np.ndarray, np.nda
 class Strips:
     """Columns in the order of their angles, cut into strips of `STRIP`.
 
+    Where gaps are usual, angles prove nothing. The columns that gaps can change most then come
+    last, so that they spoil few tiles.
+
     Attributes
     ----------
     slots : ndarray of shape (n_strips, STRIP)
@@ -43,11 +48,14 @@ class Strips:
         The true angles of a strip lie between these. Loose columns can have any.
     """
 
-    def __init__(
-        self, draft: Draft, ids: np.ndarray, angles: np.ndarray, loose: np.ndarray
-    ) -> None:
+    def __init__(self, draft: Draft, ids: np.ndarray, angles: np.ndarray, gaps: Gaps) -> None:
         self.count = len(ids)
-        keys = np.where(loose, 2 + draft.facts["gaps"][ids] / draft.job.n_rows, angles[ids])
+        keys = angles[ids]
+        if gaps.usual:
+            kept = gaps.kept[ids]
+            keys = np.where(kept < np.quantile(kept, _FRAGILE_SHARE), 3 - kept, keys)
+        keys = np.where(gaps.loose[ids], 3 + draft.facts["gaps"][ids] / draft.job.n_rows, keys)
+        loose = gaps.loose[ids] | (gaps.usual > 0)
         order = stable_order(keys * (1 << 28))
         self.slots = np.concatenate([order, order[-1:].repeat(-len(ids) % STRIP)]).reshape(
             -1, STRIP

@@ -6,52 +6,72 @@ zero-filled columns still bounds r, once each is divided by the length that it i
 Columns with more gaps than is usual in their table are *loose*: no bound is tried on them.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from corrsieve.kernels.formulas import chord_of
 from corrsieve.kernels.sketches import CHORD, REST, SCALE
-from corrsieve.search.bridges import Sketch
 from corrsieve.search.draft import Draft
 
-_LOOSE_SHARE = 0.02
+# Between these shares of the columns are loose: the lower while the gaps allowed for stay few.
+_MOST_LOOSE, _FEWEST_LOOSE = 0.02, 0.002
+_FEW_GAPS = 0.025
 _TYPICAL_CHORD = 0.005
 _ANY_CHORD = 2.0
 
 
-def usual_gaps(draft: Draft, ids: np.ndarray) -> int:
-    """The number of gaps that all but a few columns stay within."""
-    gaps = draft.facts["gaps"][ids]
-    return int(np.quantile(gaps, 1 - _LOOSE_SHARE, method="higher")) if gaps.any() else 0
+class Gaps:
+    """What each column must allow for, by id.
+
+    Attributes
+    ----------
+    usual : int
+        The most gaps that a column can have without being loose.
+    kept : ndarray
+        The length that a column is sure to keep beside a partner that is not loose.
+    """
+
+    def __init__(self, draft: Draft, sides: Sequence[np.ndarray]) -> None:
+        self._facts, self._n_rows = facts, n_rows = draft.facts, draft.job.n_rows
+        self.usual = usual = max(_usual(facts["gaps"][side], n_rows) for side in sides)
+        self.loose = facts["gaps"] > usual
+        if usual:
+            removed = (_largest_part(draft, usual) * facts["inverse_length"] + facts["chord"]) ** 2
+            self._recentred = removed * usual / max(n_rows - 2 * usual, 1) * draft.job.centre
+            self.kept = np.sqrt(np.maximum(1 - removed - self._recentred, 1e-6))
+            self.loose |= self.kept <= 1e-3
+
+    def widen(self, notes: np.ndarray, ids: np.ndarray) -> None:
+        """Make the notes of sketches bound |r| on the rows that each pair shares."""
+        if self.usual:
+            facts, kept = self._facts[ids], self.kept[ids]
+            # The product of two of these is at least the sum of the two chords.
+            rounding = (notes[:, CHORD] + _TYPICAL_CHORD) ** 2 / _TYPICAL_CHORD
+            notes[:, SCALE] /= kept
+            notes[:, REST] = np.sqrt(notes[:, REST] ** 2 + self._recentred[ids] + rounding) / kept
+            drift = self.usual * self._n_rows**0.5 * facts["drift"] * facts["inverse_length"]
+            notes[:, CHORD] = chord_of(np.minimum(drift * (1 + facts["chord"]) / kept, 1))
+        notes[self.loose[ids], CHORD] = _ANY_CHORD
 
 
-def allow_for_gaps(sketch: Sketch, draft: Draft, ids: np.ndarray, usual: int) -> None:
-    """Widen the notes so that they bound r on the rows that each pair shares."""
-    notes, facts, n_rows = sketch.notes, draft.facts[ids], draft.job.n_rows
-    loose = facts["gaps"] > usual
-    if usual:
-        removed = (_largest_part(draft, ids, usual) * facts["inverse_length"] + facts["chord"]) ** 2
-        recentred = removed * usual / max(n_rows - 2 * usual, 1) * draft.job.centre
-        kept = np.sqrt(np.maximum(1 - removed - recentred, 1e-6))
-        # The product of two of these is at least the sum of the two chords.
-        rounding = (notes[:, CHORD] + _TYPICAL_CHORD) ** 2 / _TYPICAL_CHORD
-        notes[:, SCALE] /= kept
-        notes[:, REST] = np.sqrt(recentred + rounding) / kept
-        drift = usual * n_rows**0.5 * facts["drift"] * facts["inverse_length"]
-        notes[:, CHORD] = chord_of(np.minimum(drift * (1 + facts["chord"]) / kept, 1))
-        loose |= kept <= 1e-3
-    notes[loose, CHORD] = _ANY_CHORD
+def _usual(gaps: np.ndarray, n_rows: int) -> int:
+    if not gaps.any():
+        return 0
+    least, most = np.quantile(gaps, [1 - _MOST_LOOSE, 1 - _FEWEST_LOOSE], method="higher")
+    return int(np.clip(_FEW_GAPS * n_rows, least, most))
 
 
-def _largest_part(draft: Draft, ids: np.ndarray, count: int) -> np.ndarray:
+def _largest_part(draft: Draft, count: int) -> np.ndarray:
     """The length of the `count` largest values of each draft."""
 
     def measure(span: slice) -> np.ndarray:
         # The mark of a gap is its own absolute value, and so sorts first.
-        sizes = np.abs(draft.values[ids[span]])
+        sizes = np.abs(draft.values[span])
         sizes.partition(-count, axis=1)
         largest = np.maximum(sizes[:, -count:], 0).astype(np.float64)
         return np.sqrt(np.vecdot(largest, largest))
 
     return np.concatenate(
-        draft.team.map(measure, draft.team.split(len(ids), 10 * draft.job.n_rows))
+        draft.team.map(measure, draft.team.split(len(draft.values), 10 * draft.job.n_rows))
     )

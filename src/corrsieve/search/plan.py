@@ -6,14 +6,16 @@ import numpy as np
 
 from corrsieve.kernels.formulas import reach
 from corrsieve.kernels.gather import padded
-from corrsieve.kernels.scan import HITS, STRIP, SURVIVORS
+from corrsieve.kernels.scan import HITS, MASKED, STRIP, SURVIVORS
 from corrsieve.kernels.sketches import LANES
+from corrsieve.kernels.tiles import COLUMNS, ROWS
 from corrsieve.search.bridges import Bridges, principal_bridges, principal_directions
 from corrsieve.search.collectors import Collector
 from corrsieve.search.draft import Draft
+from corrsieve.search.gaps import Gaps
 from corrsieve.search.job import count_pairs
 from corrsieve.search.parts import sample_of
-from corrsieve.search.tiling import Task, Tiling, pair_cost
+from corrsieve.search.tiling import Task, Tiling, pair_cost, slowness
 
 # All costs are nanoseconds on one core. They only need to be right to a factor of about two.
 _HIT_COST = 30
@@ -23,12 +25,15 @@ _MOST_PRINCIPAL = 128
 
 
 class Planner:
-    def __init__(self, draft: Draft, left: np.ndarray, right: np.ndarray | None) -> None:
-        self._draft, self._n_rows = draft, draft.job.n_rows
+    def __init__(
+        self, draft: Draft, gaps: Gaps, left: np.ndarray, right: np.ndarray | None
+    ) -> None:
+        self._draft, self._gaps, self._n_rows = draft, gaps, draft.job.n_rows
         sides = [left] if right is None else [left, right]
         self._ids = np.concatenate(sides)
         size = STRIP * int(np.clip(len(self._ids) // (24 * STRIP), 1, 8))
-        self._samples = [sample_of(side[draft.facts["gaps"][side] == 0], size) for side in sides]
+        self._samples = [sample_of(side[~gaps.loose[side]], size) for side in sides]
+        self._loose_share = float(gaps.loose[self._ids].mean())
         self._directions: np.ndarray | None = None
 
     def choose(
@@ -58,7 +63,7 @@ class Planner:
         best = current or whole
         if not all(map(len, self._samples)) or least_cost(best) < 4 * _TRIAL_COST * threads:
             return best
-        # What whole sketches let through, all others do too.
+        # What whole sketches let through, all others do too, and at no lower cost.
         unavoidable = pairs * self._leak_cost(whole, collector)
         lowest = least_cost(best) + unavoidable if best.whole else cost(best)
         if least_cost(whole) + unavoidable < lowest:
@@ -77,6 +82,8 @@ class Planner:
         share = (
             float(np.quantile(reach(bars), 0.9) if collector.directed else reach(bars[0])) ** 2 / 2
         )
+        if self._gaps.usual:
+            share = 1 - (1 - share) * np.median(self._gaps.kept[self._samples[0]]) ** 2
         count = share * self._n_rows
         count += 3 * count**0.5
         while (count := padded(int(count) + 1, LANES)) < self._n_rows:
@@ -94,7 +101,7 @@ class Planner:
     def _leak_cost(self, bridges: Bridges, collector: Collector) -> float:
         """What the tiles and pairs that get past the bound cost, for each pair of the sample."""
         ids, sizes = np.concatenate(self._samples), [len(sample) for sample in self._samples]
-        tiling = Tiling(self._draft, bridges, bridges.sketch(self._draft, ids), ids)
+        tiling = Tiling(self._draft, self._gaps, bridges, ids)
         lineups = [
             tiling.line_up(np.arange(size)[None] + first, size)
             for first, size in zip((0, sizes[0]), sizes, strict=False)
@@ -105,4 +112,8 @@ class Planner:
         )
         state = tiling.run(lineups[0], lineups[-1], task, collector.bars, collector.sign, 0, None)
         pairs = max(1, count_pairs(*self._samples))
-        return (state[HITS] * _HIT_COST + state[SURVIVORS] * (15 + self._n_rows / 25)) / pairs
+        estimate = (15 + self._n_rows / 25) * (3 if self._gaps.usual else 1) * slowness()
+        masking = ROWS * COLUMNS * 5 * pair_cost(bridges.depth + 24)
+        loose = 2 * self._loose_share * (masking / (ROWS * COLUMNS) if bridges.whole else estimate)
+        leaks = state[HITS] * _HIT_COST + state[MASKED] * masking + state[SURVIVORS] * estimate
+        return leaks / pairs + loose * (self._gaps.usual > 0)

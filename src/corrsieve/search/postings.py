@@ -30,6 +30,8 @@ _CUT_SHARES = (0.5, 0.7, 0.85)
 # Costs, in products.
 _CONSIDERING, _QUERYING, _INDEXING, _TASK = 5, 100, 10, 5e6
 _SAMPLE = 256
+# These products are float64 sums in the order of the rows, and short ones need no second look.
+_AS_GOOD_AS_CHECKED = 1e-13
 
 
 class Postings:
@@ -84,14 +86,13 @@ class Postings:
         sweeps = [(left, left if right is None else right)]
         if right is not None and collector.directed and collector.bars[right].min() < CLOSED:
             sweeps.append((right, left))
-        state, loose = np.zeros(4, np.int64), 0
+        state, loose = np.zeros(kernel.COUNTERS, np.int64), 0
         for queries, partners in sweeps:
             span = int(partners[0]), int(partners[-1]) + 1
             state += index.sweep(queries[usable[queries]], span, lambda s: advance(s / len(sweeps)))
             loose += self._offer_gappy(queries, partners, collector)
-        return Counter(
-            visited=count_pairs(left, right), survived=int(state[kernel.CONSIDERED]) + loose
-        )
+        survived, exact = int(state[kernel.CONSIDERED]) + loose, int(state[kernel.EXACT])
+        return Counter(visited=count_pairs(left, right), survived=survived, exact=exact)
 
     def _offer_gappy(self, queries: np.ndarray, partners: np.ndarray, collector: Collector) -> int:
         """No bound is tried on the pairs of a column with gaps."""
@@ -170,7 +171,7 @@ class _Index:
         self, queries: np.ndarray, partners: tuple[int, int], advance: Callable[[float], None]
     ) -> np.ndarray:
         """Search from each query. A search for the best plans its cut once it has found a bar."""
-        collector, state = self._collector, np.zeros(4, np.int64)
+        collector, state = self._collector, np.zeros(kernel.COUNTERS, np.int64)
         early = len(queries) // 50 if collector.quota and not collector.directed else 0
         each = self._products / self._shape[1] + _QUERYING
         step = int(np.clip(len(queries) / (8 * self._team.size), 1, max(1, _TASK / each)))
@@ -218,11 +219,17 @@ class _Index:
     ) -> np.ndarray:
         collector, (height, width) = self._collector, self._shape
         scratch, out = self._borrow(height, width)
-        rule, state = (collector.bars, collector.sign, collector.directed), np.zeros(4, np.int64)
+        rule, state = (
+            (collector.bars, collector.sign, collector.directed),
+            np.zeros(kernel.COUNTERS, np.int64),
+        )
         operands = self._table, index, self._by_shift, (queries, *partners), rule, scratch
         while state[kernel.CURSOR] < len(queries):
             count = kernel.scan_postings(*operands, state, out, _BATCH)
-            offer(Candidates.of(*(array[:count] for array in out)))
+            found = Candidates.of(*(array[:count] for array in out), n=height)
+            found.radius[found.radius < _AS_GOOD_AS_CHECKED] = 0
+            state[kernel.EXACT] += count - np.count_nonzero(found.radius)
+            offer(found)
         self._idle.put((scratch, out))
         return state
 

@@ -11,9 +11,12 @@ from corrsieve.runtime.memory import format_size
 from corrsieve.search.job import Job, Screen, count_pairs
 from corrsieve.search.parts import Part
 from corrsieve.search.plain import TILE, PlainScreen
+from corrsieve.search.standardise import read_block
 
 # A job this small is over, in about 10 ms, long before Numba could be imported.
 _SMALL_WORK, _SMALL_VALUES = 2.5e8, 2e6
+# With gaps, Spearman may have to rank every pair again, which NumPy does slowly.
+_SMALL_RANKING = 4e6
 _TALL_ROWS, _NARROW = 1 << 16, 256
 # Of the budget, this share is for the columns. The rest is for pairs and for scratch space.
 _COLUMN_SHARE = 0.7
@@ -47,7 +50,8 @@ class Route:
 def choose_route(sides: Sequence[Part], job: Job) -> Route:
     n_rows, width = job.n_rows, sum(map(len, sides))
     pairs = count_pairs(*sides)
-    if pairs * (n_rows + 200) <= _SMALL_WORK and n_rows * width <= _SMALL_VALUES:
+    small = pairs * (n_rows + 200) <= _SMALL_WORK and n_rows * width <= _SMALL_VALUES
+    if small and not (job.drift and pairs * n_rows > _SMALL_RANKING and any(map(_has_gaps, sides))):
         return Route("plain", width)
     room = _COLUMN_SHARE * job.memory
     if any(side.is_sparse for side in sides):
@@ -65,6 +69,10 @@ def choose_route(sides: Sequence[Part], job: Job) -> Route:
         per_column = n_rows * (copy + ranks) if ranks else 9 * min(n_rows, 4096) * (width > TILE)
         return Route("plain", _fitting(room, per_column + _BYTES_PER_COLUMN, job))
     return Route("sieve", _fitting(room, per_column, job))
+
+
+def _has_gaps(side: Part) -> bool:
+    return bool(np.isnan(read_block(side.matrix, slice(None), slice(None))).any())
 
 
 def _fitting(room: float, per_column: float, job: Job) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from corrsieve.kernels.formulas import reach
-from corrsieve.kernels.scan import STRIP, SURVIVORS, TILES
+from corrsieve.kernels.scan import COUNTERS, STRIP, SURVIVORS, TILES
 from corrsieve.kernels.tiles import COLUMNS, ROWS, TARGET
 from corrsieve.runtime.threads import Team, spans
 from corrsieve.search.band import Strips, may_meet, survey_columns
@@ -19,7 +19,7 @@ from corrsieve.search.bridges import Bridges
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Collector, PerColumn
 from corrsieve.search.draft import Draft
-from corrsieve.search.gaps import allow_for_gaps, usual_gaps
+from corrsieve.search.gaps import Gaps
 from corrsieve.search.job import Job, Screen, count_pairs
 from corrsieve.search.parts import sample_of
 from corrsieve.search.plain import Columns, PlainScreen, Tile
@@ -91,16 +91,13 @@ class _Sweep:
         self.within = right is None
         sides = [left] if right is None else [left, right]
         self.ids = np.concatenate(sides)
-        self.usual_gaps = max(usual_gaps(draft, side) for side in sides)
+        self.gaps = Gaps(draft, sides)
         sample = sample_of(self.ids, int(np.clip(len(self.ids) // 64, 8, 256)))
         angles, signatures = survey_columns(draft, sample)
         seed_bar(draft, signatures, left, right, collector)
-        strips = [Strips(draft, side, angles, draft.facts["gaps"][side] > 0) for side in sides]
-        if self.usual_gaps:
-            for side in strips:
-                side.low[:], side.high[:] = 0, np.pi
+        strips = [Strips(draft, side, angles, self.gaps) for side in sides]
         self.left, self.right = strips[0], strips[-1]
-        self.planner = Planner(draft, left, right)
+        self.planner = Planner(draft, self.gaps, left, right)
         # The right strip that each left one is nearest to.
         self.nearest = np.arange(len(self.left))
         if not self.within:
@@ -110,7 +107,7 @@ class _Sweep:
         self.strip_pairs = count * (count + 1) // 2 if self.within else count * len(self.right)
 
     def run(self) -> Counter[str]:
-        state, near, planned_for = np.zeros(4, np.int64), 0, None
+        state, near, planned_for = np.zeros(COUNTERS, np.int64), 0, None
         while near < len(self.right):
             pairs, band_share = self.pairs * (1 - near / len(self.right)), self._band_share()
             bars = float(reach(self.collector.weakest(self.left.ids)).mean())
@@ -131,7 +128,7 @@ class _Sweep:
         return Counter(visited=int(state[TILES]) * ROWS * COLUMNS, survived=int(state[SURVIVORS]))
 
     def _cost(self, pairs: float) -> float:
-        return pairs * pair_cost(self.tiling.bridges.depth) * (3 if self.usual_gaps else 1)
+        return pairs * pair_cost(self.tiling.bridges.depth) * len(self.tiling.sketch.planes)
 
     def _band_share(self) -> float:
         rows, part = (slice(None, None, -(-len(side) // 32)) for side in (self.left, self.right))
@@ -142,19 +139,12 @@ class _Sweep:
         return may_meet(self.left, rows, row_bars, self.right, part, bars)
 
     def _plan(self, pairs: float, band_share: float, current: Bridges | None) -> None:
-        draft, n_rows = self.draft, self.draft.job.n_rows
-        if self.usual_gaps:
-            bridges = current or Bridges(n_rows, n_rows)
-        else:
-            bridges = self.planner.choose(self.collector, pairs, band_share, current)
+        bridges = self.planner.choose(self.collector, pairs, band_share, current)
         if bridges is current:
             return
         if current:
             del self.tiling
-        sketch = bridges.sketch(draft, self.ids, gap_planes=self.usual_gaps > 0)
-        if draft.facts["gaps"].any():
-            allow_for_gaps(sketch, draft, self.ids, self.usual_gaps)
-        self.tiling = Tiling(draft, bridges, sketch, self.ids)
+        self.tiling = Tiling(self.draft, self.gaps, bridges, self.ids)
         self.rows = self.columns = self.tiling.line_up(self.left.slots, self.left.count)
         if not self.within:
             self.columns = self.tiling.line_up(self.right.slots + self.left.count, self.right.count)

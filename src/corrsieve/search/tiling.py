@@ -9,10 +9,11 @@ from corrsieve.kernels import scan as kernel
 from corrsieve.kernels.gather import aligned, padded
 from corrsieve.kernels.scan import STRIP
 from corrsieve.kernels.sketches import NOTES, REST, SCALE
-from corrsieve.kernels.tiles import COLUMNS, ROWS, TARGET
-from corrsieve.search.bridges import Bridges, Sketch
+from corrsieve.kernels.tiles import COLUMNS, INSTRUCTION_SETS, ROWS, TARGET
+from corrsieve.search.bridges import Bridges
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.draft import Draft
+from corrsieve.search.gaps import Gaps
 from corrsieve.search.scratch import new_output
 
 _PANEL_BYTES = 400_000
@@ -41,9 +42,17 @@ def pair_cost(depth: int) -> float:
     return (depth + 8) / TARGET.products_per_ns
 
 
+def slowness() -> float:
+    """How much longer vector code takes than on the best instruction set."""
+    assert TARGET is not None
+    return (INSTRUCTION_SETS[0].products_per_ns / TARGET.products_per_ns) ** 0.6
+
+
 class Tiling:
-    def __init__(self, draft: Draft, bridges: Bridges, sketch: Sketch, ids: np.ndarray) -> None:
-        self.draft, self.bridges, self.sketch, self._ids = draft, bridges, sketch, ids
+    def __init__(self, draft: Draft, gaps: Gaps, bridges: Bridges, ids: np.ndarray) -> None:
+        self.draft, self.bridges, self._ids, self._signed = draft, bridges, ids, not gaps.usual
+        self.sketch = sketch = bridges.sketch(draft, ids, bridges.whole and gaps.usual > 0)
+        gaps.widen(sketch.notes, ids)
         fitting = _PANEL_BYTES // (len(sketch.planes) * bridges.depth)
         # A panel is whole strips, or else a whole number of panels make a strip.
         narrow = STRIP // 2 if fitting >= STRIP // 2 else COLUMNS
@@ -79,9 +88,9 @@ class Tiling:
             planes.view(np.uint32), self.sketch.notes, right.slots[task.panel], (words, notes)
         )
         out = new_output(batch + ROWS * len(ids))
-        state, scratch = np.zeros(4, np.int64), kernel.new_scratch()
+        state, scratch = np.zeros(kernel.COUNTERS, np.int64), kernel.new_scratch()
         place = task.strips, task.visits, task.panel.start if left is right else _NO_DIAGONAL
-        rule = bars, sign, 1 + 8 * self.bridges.square_error, offer is None
+        rule = bars, sign, sign * self._signed, 1 + 8 * self.bridges.square_error, offer is None
         operands = (
             tuple(self.sketch),
             tuple(left),
