@@ -5,7 +5,7 @@ over the panel serves `ROWS` probes: the sieve's int8 tiles bound each chord, an
 that may be nearest are multiplied in float64.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -161,7 +161,7 @@ _multiply = inlined(_multiply_by_tile if TARGET else _multiply_by_pair)
 
 
 @inlined
-def _note_hit(panel: Panel, scratch: Scratch, row: int, tile: int, strengths: object) -> None:
+def _note_hit(panel: Panel, scratch: Scratch, row: int, tile: int, strengths: Any) -> None:
     """Keep the least chords of a tile's columns, and narrow the reach by their greatest."""
     probe = scratch.probes[row]
     births = load(panel.births, tile * COLUMNS, COLUMNS, np.int32)
