@@ -11,6 +11,7 @@ from corrsieve.tables.blocks import all_but, by_type, large_columns
 from corrsieve.tables.frames import arrow_blocks, from_arrow, is_arrow_number
 from corrsieve.tables.options import ReadOptions
 from corrsieve.tables.table import ROW_LABELS, Table
+from corrsieve.tables.unpacked import Unpacked
 
 
 def read_arrow(file: Any, kind: str) -> Any:
@@ -69,7 +70,7 @@ def _stored_parquet(path: Path, file: Any, options: ReadOptions) -> Table:
                 place = int(np.searchsorted(positions, position))
                 large_integers[place] = np.ma.MaskedArray(block[:, 0])
     shape = file.metadata.num_rows, len(positions)
-    values = stored.ParquetMatrix(path, first_leaves[positions], shape, dtype)
+    values = Unpacked(stored.ParquetMatrix(path, first_leaves[positions], shape, dtype))
     skipped = all_but(positions, len(types))
     table = Table(values, positions, len(types), schema.names, skipped, None, large_integers)
     return _label_rows(table, schema, column, options)

@@ -94,11 +94,13 @@ def _from_array(array: np.ndarray) -> Table:
 
 def _from_disk(array: Any) -> Table:
     from corrsieve.tables.stored import ZarrMatrix, file_behind
+    from corrsieve.tables.unpacked import Unpacked
 
     if isinstance(array, np.memmap):
         matrix = file_behind(array)
     else:
-        matrix = ZarrMatrix(array) if array.ndim == 2 and array.dtype.kind in "biuf" else None
+        is_plain = array.ndim == 2 and array.dtype.kind in "biuf"
+        matrix = Unpacked(ZarrMatrix(array)) if is_plain else None
     return _from_array(np.asarray(array[...])) if matrix is None else Table.of(matrix)
 
 

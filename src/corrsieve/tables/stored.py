@@ -113,6 +113,14 @@ class ZarrMatrix:
     def dtype(self) -> np.dtype:
         return plain_dtype(self.array.dtype)
 
+    @cached_property
+    def row_edges(self) -> np.ndarray:
+        return np.r_[0 : self.shape[0] : self.array.chunks[0], self.shape[0]]
+
+    @property
+    def chunk_width(self) -> int:
+        return self.array.chunks[1]
+
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         with explaining(self.array.store_path):
             return self.array[rows, columns].astype(self.dtype, copy=False)
@@ -126,6 +134,7 @@ class ParquetMatrix:
     leaves: np.ndarray
     shape: tuple[int, int]
     dtype: np.dtype
+    chunk_width = 1
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ParquetMatrix, (self.path, self.leaves, self.shape, self.dtype)
@@ -137,14 +146,18 @@ class ParquetMatrix:
         with explaining(self.path):
             return parquet.read_metadata(self.path)
 
+    @cached_property
+    def row_edges(self) -> np.ndarray:
+        groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+        return np.cumsum([0, *(group.num_rows for group in groups)])
+
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         from pyarrow import parquet
 
         down, leaves = range(self.shape[0])[rows], self.leaves[columns]
         block = np.empty((len(down), len(leaves)), self.dtype, order="F")
         metadata = self._metadata
-        sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
-        ends = np.cumsum(sizes)
+        sizes, ends = np.diff(self.row_edges).tolist(), self.row_edges[1:]
         groups = np.flatnonzero((ends > down.start) & (ends - sizes < down.stop)).tolist()
         if not block.size:
             return block
