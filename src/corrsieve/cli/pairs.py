@@ -123,7 +123,7 @@ def _merged(batches: "list[Pairs]", sign: str) -> "Pairs":
     from corrsieve.search.job import SIGNS
 
     fields = ("left", "right", "r", "n")
-    arrays = {name: np.concatenate([getattr(one, name) for one in batches]) for name in fields}
+    arrays: Any = {name: np.concatenate([getattr(b, name) for b in batches]) for name in fields}
     return replace(batches[-1], **arrays)[Candidates.of(**arrays).ranking(SIGNS[sign])]
 
 
