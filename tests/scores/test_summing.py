@@ -28,6 +28,9 @@ def store(request, monkeypatch, tmp_path):
         monkeypatch.setattr(wide, "_PANEL", 4)
         monkeypatch.setattr(wide, "_KEPT_BYTES", 0)
         monkeypatch.setattr(tall, "_SAMPLE_ROWS", 3)
+        monkeypatch.setattr(tall, "_WIDEST_BAND", 8)
+        monkeypatch.setattr(tall, "_LONGEST_TASK", 12_000)
+        monkeypatch.setattr(tall, "_WIDEST_KEPT", 100 * (request.param == "pieces"))
         monkeypatch.setattr("corrsieve.scores.work.Work.fitting", lambda *_, **__: 17)
     if request.param == "tiles":
         monkeypatch.setattr(summing, "_summer", lambda work: None)

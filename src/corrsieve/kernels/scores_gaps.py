@@ -19,7 +19,7 @@ _WELL_CONDITIONED = 0.005
 
 
 class Panel(NamedTuple):
-    """`units` and `present` have one row for each row of the table, and a multiple of LANES columns.
+    """`units` and `present` have the rows of the table, and a multiple of LANES columns.
 
     `wholes` has each column's sum, sum of squares and count. Column i lists the rows
     `rows[starts[i]:starts[i + 1]]`, which are those that it has where `direct`, and else its gaps.
@@ -73,7 +73,7 @@ def sum_panels(
 
     `rule` is whether to centre, the fewest shared rows, the r² of a copy, whether to take off the
     floor, and whether the panels are the same. A pair that is a copy, or that is left out because
-    its r is in doubt, gets a bit in `marks[0]` or `marks[1]`, of shape (left columns, runs of LANES).
+    its r is in doubt, gets a bit in `marks[0]` or `marks[1]`, which have a word for LANES pairs.
     """
     centre, min_overlap, copy_square, adjusted, same = rule
     height, width = products.shape

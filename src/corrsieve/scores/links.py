@@ -132,9 +132,8 @@ class MatrixLinker(Linker):
     ) -> np.ndarray:
         verdicts, matrix = self.known.verdicts, self.known.correlations
         assert matrix is not None
-        homes = np.cumsum(verdicts == 0) - 1
         left, right = (np.flatnonzero(verdicts[part.ids] == 0) for part in (parts[0], parts[-1]))
-        rows, columns = homes[parts[0].ids[left]], homes[parts[-1].ids[right]]
+        rows, columns = parts[0].ids[left], parts[-1].ids[right]
         for span in spans(len(left), max(1, batch // max(len(right), 1))) or [slice(0, 0)]:
             r = matrix[rows[span]]
             r = r if len(columns) == len(matrix) else r.take(columns, axis=1)

@@ -21,7 +21,8 @@ _FEW_CHECKS = 2e6
 # In ns: what is over before Numba could be imported, and what NumPy's tiles and a panel cost.
 _SMALL_COST = 3e7
 _PAIR_COST, _PRODUCT_COST, _PANEL_VALUE_COST = 80, 0.25, 15
-_WIDEST_BLOCK = 2560
+_NARROWEST_BLOCK, _WIDEST_BLOCK = 160, 2560
+_BLOCK_VALUES = 1 << 19
 _TILE_ARRAYS = 20
 
 
@@ -41,7 +42,8 @@ def sum_pairs(
             cuts += [(first, later) for at, first in enumerate(own) for later in own[at + 1 :]]
             cuts += [(first,) for first in own]
         else:
-            cuts += [(first, right[span]) for span in spans(len(right), width) for first in own]
+            step = panelled or min(width**2 // len(own[0]), _fitting_columns(work))
+            cuts += [(first, right[span]) for span in spans(len(right), step) for first in own]
     # A lone task spreads its rows over the threads.
     measure = work.measure if len(cuts) == 1 else work.measure.alone()
     add_up = _sum_panels if panelled else _sum_tile
@@ -62,12 +64,13 @@ def _panelled_width(work: Work, groups: list[tuple[np.ndarray, np.ndarray | None
         return 0
     columns = sum(len(side) for group in groups for side in group if side is not None)
     saved = pairs * (_PAIR_COST + _PRODUCT_COST * job.n_rows)
-    fitting = int((job.memory / 2 / job.team.size - 4e6) / (48 * job.n_rows))
-    if saved < _SMALL_COST + _PANEL_VALUE_COST * job.n_rows * columns or fitting < 2 * TILE:
+    fitting = int((0.7 * job.memory / job.team.size - 4e6) / (24 * job.n_rows)) - _NARROWEST_BLOCK
+    cramped = fitting < 2 * _NARROWEST_BLOCK
+    if cramped or saved < _SMALL_COST + _PANEL_VALUE_COST * job.n_rows * columns:
         return 0
     slots = job.team.size if work.cluster is None else work.cluster.slots
     even = int((pairs / 4 / slots) ** 0.5) if slots > 1 else fitting
-    return min(max(even, TILE // 2), fitting // 2, _WIDEST_BLOCK)
+    return min(max(even, 2 * _NARROWEST_BLOCK), fitting // 2, _WIDEST_BLOCK)
 
 
 def judge_columns(work: Work, columns: np.ndarray) -> np.ndarray:
@@ -84,12 +87,17 @@ def verdicts_of(moments: Moments, measure: Measure) -> np.ndarray:
     return job.judge(moments.present, moments.nonzero, moments.squares > 0)
 
 
-def _block_width(work: Work) -> int:
+def _fitting_columns(work: Work) -> int:
     job, threads = work.job, work.job.team.size
     whole = job.method == "spearman" or work.measure.roots is not None or not work.part.is_stored
-    by_rows = work.fitting(threads * 48 * (job.n_rows if whole else min(job.n_rows, 4096)))
+    rows = job.n_rows if whole else min(job.n_rows, 4096)
+    return min(work.fitting(threads * (48 * rows + 400)), max(2 * TILE, _BLOCK_VALUES // rows))
+
+
+def _block_width(work: Work) -> int:
+    job, threads = work.job, work.job.team.size
     by_pairs = int((job.memory / 4 / threads / (8 * _TILE_ARRAYS)) ** 0.5)
-    return max(1, min(TILE, by_rows, by_pairs))
+    return max(1, min(TILE, _fitting_columns(work), by_pairs))
 
 
 def _judge(part: Part, measure: Measure) -> np.ndarray:

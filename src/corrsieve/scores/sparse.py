@@ -140,7 +140,7 @@ class SparseSummer:
 
         Short ones meet in the Gram matrix of the rows.
         """
-        from corrsieve.kernels.scores import LANES, sum_by_columns, sum_by_panels, sum_by_rows
+        from corrsieve.kernels.scores import LANES
 
         order, n_full, n_long, costs = _arrange(self._matrix, self._work.job)
         ordered = self._matrix[:, order]
@@ -149,21 +149,28 @@ class SparseSummer:
         dense = _arrays(ordered), n_rows, n_full, both
         sparse = _arrays(rest), _arrays(rest.tocsr()), n_long, both[n_full:]
         kernels = [
-            (sum_by_panels, dense, -(-n_full // LANES)),
-            (sum_by_columns, sparse, n_long),
-            (sum_by_rows, sparse, n_rows),
+            ("sum_by_panels", dense, -(-n_full // LANES)),
+            ("sum_by_columns", sparse, n_long),
+            ("sum_by_rows", sparse, n_rows),
         ]
         tasks: list[Any] = []
         for (kernel, operands, count), cost in zip(kernels, costs, strict=True):
             step = min(count, int(cost / max(_TASK_COST, 50 * len(order))) + bool(cost))
             if self._work.cluster is not None:  # Each task takes the whole matrix along.
                 step = min(step, 2 * self._work.cluster.slots)
-            tasks += [partial(kernel, *operands, start, step) for start in range(step)]
+            tasks += [partial(_run_kernel, kernel, *operands, start, step) for start in range(step)]
         total, sums = np.zeros(both.shape), np.zeros(shares.shape)
         for more in self._work.run(tasks, len(tasks), both.nbytes + 1):
             total[len(total) - len(more) :] += more
         sums[:, order] = total.T[: len(shares)]
         return sums
+
+
+def _run_kernel(name: str, *operands: Any) -> np.ndarray:
+    """By name, because a compiled function would be pickled as code, and lose its cache."""
+    from corrsieve.kernels import scores
+
+    return getattr(scores, name)(*operands)
 
 
 def _arrays(matrix: Any) -> tuple[np.ndarray, ...]:

@@ -8,10 +8,12 @@ import numpy as np
 from corrsieve.runtime.cluster import Cluster
 from corrsieve.runtime.progress import Progress
 from corrsieve.scores.pairwise import judge_columns, sum_pairs
-from corrsieve.scores.tall import TallSummer, tall_bytes
+from corrsieve.scores.tall import TallSummer, suits_tall
 from corrsieve.scores.wide import WideSummer
 from corrsieve.scores.work import Measure, Summer, Work
 from corrsieve.search.parts import Part
+
+_SQUARISH = 1.7
 
 
 class Sums(NamedTuple):
@@ -79,6 +81,7 @@ def _summer(work: Work) -> Summer | None:
 
         if suits_sparse(work):
             return SparseSummer(work)
-    if width > n_rows:
-        return WideSummer(work)
-    return TallSummer(work) if tall_bytes(work) <= 0.6 * work.job.memory else None
+    # The way through the rows takes two products, which pays only where columns are many more.
+    if width <= _SQUARISH * n_rows and suits_tall(work):
+        return TallSummer(work)
+    return WideSummer(work) if width > n_rows else None

@@ -1,7 +1,12 @@
-"""Complete columns that are few for their rows: one pass sums their matrix of products."""
+"""Complete columns that are few for their rows: their matrix of products is summed down the rows.
 
+That takes one pass for each pair of bands of columns, and one band holds most tables.
+"""
+
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from itertools import combinations, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,62 +16,144 @@ from corrsieve.scores.work import Work
 from corrsieve.search.standardise import read_block
 
 _SAMPLE_ROWS = 63
-_RUN_VALUES = 1 << 16
-_SLAB_VALUES = 1 << 21
+_RUN_VALUES, _READ_VALUES = 1 << 16, 1 << 21
+_WIDEST_BAND, _WIDEST_KEPT = 1024, 4096
+# Products of two values: a task is long enough to be worth a thread, and short enough for Ctrl-C.
+_SHORTEST_TASK, _LONGEST_TASK = 1e7, 1e10
 # Sums of products give r to about 1e-14 while centring leaves this share of the squares.
 _WELL_CONDITIONED = 0.02
 
+Piece = tuple[slice, slice]
 
-def tall_bytes(work: Work) -> float:
-    """What `TallSummer` holds: products for each thread, and ranks or a shifted copy."""
+
+def suits_tall(work: Work) -> bool:
+    """Whether there is room for the ranks, or the shifted copy, that some tables need."""
     job, part = work.job, work.part
     copy = 16 * (job.method == "spearman") + 8 * bool(part.large_integers)
-    return 8 * len(part) ** 2 * (2 * job.team.size + 2) + copy * job.n_rows * len(part)
+    return copy * job.n_rows * len(part) <= job.memory / 2
+
+
+class _Band(NamedTuple):
+    """A block of a matrix, and the typical value that each of its columns is measured from."""
+
+    matrix: Any
+    rows: slice
+    columns: slice
+    pivots: np.ndarray
 
 
 class TallSummer:
     """Columns are measured from a typical value of theirs, and centred after the pass.
 
     That fails, visibly, for a gap, an extreme scale or an untypical value. Those are not `plain`.
+    `correlations` is the matrix of r among the plain columns, where it is small enough to keep.
     """
 
     def __init__(self, work: Work) -> None:
         job, width = work.job, len(work.part)
         matrix = work.part.prepared(job, streamed=True)
-        if hasattr(matrix, "tocsr"):
-            matrix = matrix.tocsr()
-        sample = _sample(matrix)
+        self._work, self._matrix = work, matrix.tocsr() if hasattr(matrix, "tocsr") else matrix
         self.verdicts, self.plain = np.zeros(width, np.int8), np.zeros(width, bool)
-        self.correlations = self._squares = np.zeros((0, 0))
+        self._offsets, self._inverse, self._sums = np.zeros((3, width))
+        self._copies, self._first = np.zeros(width), np.arange(width)
+        self.correlations: np.ndarray | None = None
+        self._pieces: list[Piece] = []
+        sample = _sample(self._matrix)
         if np.isfinite(sample).all(axis=0).mean() < 0.25:
             return
-        pivots = np.sort(sample, axis=0)[len(sample) // 2] if job.centre else np.zeros(width)
-        products, sums = _multiply(work, matrix, pivots.astype(np.float64))
-        with np.errstate(all="ignore"):
-            raw = products.diagonal().copy()
-            if job.centre:
-                products -= np.outer(sums, sums / job.n_rows)
-            spread = products.diagonal()
-            self.plain = (spread > _WELL_CONDITIONED * raw) & (raw > 1e-120) & (raw < 1e120)
-        if not self.plain.all():
-            products = products[self.plain].compress(self.plain, axis=1)
-        inverse = 1 / np.sqrt(products.diagonal())
-        products *= inverse
-        products *= inverse[:, None]
-        self.correlations, self._squares = products, products * products
+        self._pivots = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64) * job.centre
+        side = min(_WIDEST_BAND, int((job.memory / 2 / 8 / (3 * job.team.size + 3)) ** 0.5) + 1)
+        bands = spans(width, -(-width // -(-width // side)))
+        self._pieces = [*zip(bands, bands, strict=True), *combinations(bands, 2)]
+        if width <= _WIDEST_KEPT and 8 * width**2 <= job.memory / 8:
+            self.correlations = np.empty((width, width))
+        for (left, right), r in self._correlate(self._pieces, work):
+            if self.correlations is not None:
+                self.correlations[left, right] = r
+                if left != right:
+                    self.correlations[right, left] = r.T
+            r *= r
+            for own, other, squares in _both_ways(left, right, r):
+                self._sums[own] += squares.sum(axis=1)
+                if (same := squares >= COPY_SQUARE).any():
+                    self._copies[own] += (counts := same.sum(axis=1))
+                    first = np.where(counts, same.argmax(axis=1) + other.start, width)
+                    self._first[own] = np.minimum(self._first[own], first)
 
     def copies(self) -> tuple[np.ndarray, np.ndarray]:
-        counts, first = np.ones(len(self.plain)), np.arange(len(self.plain))
-        same = self._squares >= COPY_SQUARE
-        if np.count_nonzero(same) > len(same):
-            counts[self.plain] = np.count_nonzero(same, axis=1)
-            first[self.plain] = first[self.plain][same.argmax(axis=1)]
-        return counts, first
+        return np.maximum(self._copies, 1), self._first
 
     def sums(self, shares: np.ndarray) -> np.ndarray:
-        sums = np.zeros(shares.shape)
-        sums[:, self.plain] = np.einsum("kj,ij->ki", shares[:, self.plain], self._squares)
+        """The later rows of `shares` differ from the first only in copies, which are taken off."""
+        sums, lost = np.tile(self._sums, (len(shares), 1)), (1 - shares[-1]) * self.plain
+        if self.correlations is not None:
+            for span in spans(len(lost), _WIDEST_BAND // 4):
+                copied = np.flatnonzero(lost[span]) + span.start
+                sums[-1] -= np.einsum("i,ij->j", lost[copied], self.correlations[copied] ** 2)
+            return sums
+        again = [piece for piece in self._pieces if lost[piece[0]].any() or lost[piece[1]].any()]
+        for (left, right), r in self._correlate(again, self._work.stage(0)):
+            for own, other, squares in _both_ways(left, right, np.square(r, out=r)):
+                sums[-1, own] -= np.einsum("ij,j->i", squares, lost[other])
         return sums
+
+    def _correlate(self, pieces: list[Piece], work: Work) -> Iterator[tuple[Piece, np.ndarray]]:
+        """Each piece's r, with 0 for columns that are not plain. A band is judged on its own."""
+        for (left, right), products, sums in self._multiply(pieces, work):
+            with np.errstate(all="ignore"):
+                if left == right:
+                    offsets, raw = (
+                        sums * work.job.centre / work.job.n_rows**0.5,
+                        products.diagonal(),
+                    )
+                    spread = raw - offsets**2
+                    plain = (spread > _WELL_CONDITIONED * raw) & (raw > 1e-120) & (raw < 1e120)
+                    self.plain[left], self._offsets[left] = plain, offsets
+                    self._inverse[left] = 1 / np.sqrt(spread)
+                products -= np.outer(self._offsets[left], self._offsets[right])
+                products *= self._inverse[right]
+                products *= self._inverse[left, None]
+            products[~self.plain[left]] = products[:, ~self.plain[right]] = 0
+            yield (left, right), products
+
+    def _multiply(self, pieces: list[Piece], work: Work) -> Iterator[tuple[Piece, Any, Any]]:
+        """Each piece's products of shifted columns, and the sums of its left band."""
+        if not pieces:
+            return
+        job, roots, side = work.job, work.measure.roots, self._pieces[0][0].stop
+        read = min(work.fitting(32 * side * job.team.size, share=0.3), _READ_VALUES // side)
+        fair = -(-job.n_rows * len(pieces) // 8)
+        cost = side * (side + 32)
+        longest = (
+            _LONGEST_TASK / cost if hasattr(self._matrix, "read") or not work.cluster else read
+        )
+        step = int(min(max(fair, _SHORTEST_TASK / cost, 2 * side), longest))
+        slabs = spans(job.n_rows, -(-job.n_rows // -(-job.n_rows // step)))
+
+        def band(rows: slice, columns: slice) -> _Band:
+            if hasattr(self._matrix, "read"):
+                return _Band(self._matrix, rows, columns, self._pivots[columns])
+            # A task that travels takes along only its own block.
+            block, height = self._matrix[rows, columns], rows.stop - rows.start
+            return _Band(block, slice(0, height), slice(None), self._pivots[columns])
+
+        def task(piece: Piece, rows: slice) -> Any:
+            bands = [band(rows, columns) for columns in piece[: 1 + (piece[0] != piece[1])]]
+            return partial(_multiply_bands, bands, read, None if roots is None else roots[rows])
+
+        tasks = (task(piece, rows) for piece in pieces for rows in slabs)
+        results = work.run(tasks, len(pieces) * len(slabs), 8 * side**2)
+        for piece in pieces:
+            products, sums = next(results)
+            for more in islice(results, len(slabs) - 1):
+                with np.errstate(all="ignore"):
+                    products += more[0]
+                    sums += more[1]
+            yield piece, products, sums
+
+
+def _both_ways(left: slice, right: slice, block: np.ndarray) -> list[Any]:
+    return [(left, right, block), (right, left, block.T)][: 1 + (left != right)]
 
 
 def _sample(matrix: Any) -> np.ndarray:
@@ -76,43 +163,30 @@ def _sample(matrix: Any) -> np.ndarray:
     return read_block(matrix, slice(0, min(height, _SAMPLE_ROWS)), slice(0, width))
 
 
-def _multiply(work: Work, matrix: Any, pivots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The products of the shifted columns, and their sums."""
-    job, width, roots = work.job, len(pivots), work.measure.roots
-    most = work.fitting(16 * width * job.team.size, share=0.25)
-    step = min(most, max(min(_SLAB_VALUES // width, -(-job.n_rows // 8)), width, 2048))
+def _shifted(band: _Band, read: int, run: int, roots: np.ndarray | None) -> Iterator[Any]:
+    """Runs of rows less their pivots, times their roots, in one buffer that stays in the cache."""
+    first, buffer = band.rows.start, None
+    for rows in spans(band.rows.stop - first, read):
+        slab = read_block(band.matrix, slice(first + rows.start, first + rows.stop), band.columns)
+        buffer = np.empty_like(slab[:run], np.float64) if buffer is None else buffer
+        for span in spans(len(slab), run):
+            shifted = np.subtract(slab[span], band.pivots, out=buffer[: span.stop - span.start])
+            axis = np.ones(len(shifted)) if roots is None else roots[rows][span]
+            yield shifted if roots is None else np.multiply(shifted, axis[:, None], shifted), axis
 
-    def task(rows: slice) -> Any:
-        # A task that travels takes along only its own rows.
-        source = (matrix, rows) if hasattr(matrix, "read") else (matrix[rows], slice(None))
-        return partial(_multiply_slab, *source, pivots, None if roots is None else roots[rows])
 
-    slabs = spans(job.n_rows, step)
-    results = work.run(map(task, slabs), len(slabs), 8 * width**2)
-    products, sums = next(results)
+def _multiply_bands(bands: list[_Band], read: int, roots: np.ndarray | None) -> tuple[Any, Any]:
+    width = max(len(band.pivots) for band in bands)
+    run = max(_RUN_VALUES // width, min(8 * width, 2048))
+    products: Any = None
+    more: Any = None
+    sums = np.zeros(len(bands[0].pivots))
     with np.errstate(all="ignore"):
-        for more in results:
-            products += more[0]
-            sums += more[1]
-    return products, sums
-
-
-def _multiply_slab(
-    matrix: Any, rows: slice, pivots: np.ndarray, roots: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    width = len(pivots)
-    slab = read_block(matrix, rows, slice(0, width))
-    step = max(_RUN_VALUES // width, min(8 * width, 4096))
-    buffer = np.empty_like(slab[:step], np.float64)
-    axis = np.ones(len(slab)) if roots is None else roots
-    products: Any = 0
-    sums = np.zeros(width)
-    with np.errstate(all="ignore"):
-        for run in spans(len(slab), step):
-            shifted = np.subtract(slab[run], pivots, out=buffer[: run.stop - run.start])
-            if roots is not None:
-                shifted *= roots[run, None]
-            sums += axis[run] @ shifted
-            more = shifted.T @ shifted
-            products = np.add(products, more, out=more) if run.start else more
+        for runs in zip(*(_shifted(band, read, run, roots) for band in bands), strict=True):
+            (left, axis), (right, _) = runs[0], runs[-1]
+            sums += axis @ left
+            if products is None:
+                products = left.T @ right
+            else:
+                products += (more := np.matmul(left.T, right, out=more))
     return products, sums
