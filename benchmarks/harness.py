@@ -1,9 +1,16 @@
 """Timing of one job done two ways, in one process, with the results compared."""
 
+import multiprocessing
+import re
 import time
+import tracemalloc
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from corrsieve.runtime.memory import format_size
 
 HEADER = "| Job | Peer | Peer's time | Ours | Ratio | Goal | Note |\n|---|---|--:|--:|--:|--:|---|"
 _SECONDS_OF_REPEATS = 2.0
@@ -15,7 +22,7 @@ class Race:
     """`compare(ours, theirs)` raises unless the results agree, and may return a note.
 
     `peer_scale` multiplies the time of a peer that was given only a slice of the job.
-    `prepare` loads the input before either clock starts.
+    `prepare` loads the input before either clock starts. A job of minutes needs no `warm_up`.
     """
 
     job: str
@@ -26,12 +33,13 @@ class Race:
     goal: float | None = None
     peer_scale: float = 1.0
     prepare: Callable[[], Any] = lambda: None
+    warm_up: bool = True
 
     def row(self) -> str:
         self.prepare()
         their_time, their_result = best_time(self.theirs)
         their_time *= self.peer_scale
-        our_time, our_result = best_time(self.ours, at_least=2)
+        our_time, our_result = best_time(self.ours, at_least=1 + self.warm_up)
         note = self.compare(our_result, their_result) or ""
         ratio = their_time / our_time
         goal = f"{self.goal:.3g}×{' missed' if ratio < self.goal else ''}" if self.goal else ""
@@ -62,6 +70,39 @@ def best_time(job: Callable[[], Any], at_least: int = 1) -> tuple[float, Any]:
         result = job()
         times.append(time.perf_counter() - began)
     return min(times), result
+
+
+class Usage(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    result: Any
+
+    def __str__(self) -> str:
+        return f"{format_seconds(self.seconds)}, peak {format_size(self.peak_bytes)}"
+
+
+def in_new_process(job: Callable[..., Any], *arguments: Any) -> Usage:
+    """Time `job` in a process of its own, whose peak memory includes Python and the libraries."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measured, job, arguments).result()
+
+
+def _measured(job: Callable[..., Any], arguments: tuple[Any, ...]) -> Usage:
+    began = time.perf_counter()
+    result = job(*arguments)
+    seconds = time.perf_counter() - began
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return Usage(seconds, 1024 * int(peak[1]), result)
+
+
+def allocated(job: Callable[[], Any]) -> int:
+    """The peak of what `job` allocates, its result included."""
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def format_seconds(seconds: float) -> str:

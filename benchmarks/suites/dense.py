@@ -76,7 +76,7 @@ def cases() -> Iterator[Race]:
     for name, table in REAL.items():
         yield top_race(name, table, 100, 10)
     yield top_race("noise 300 × 40,000", cache(lambda: datasets.noise(300, 40_000)), 100, 4)
-    for name, threshold in zip(REAL, (0.815, 0.27, 0.165, 0.68), strict=True):
+    for name, threshold in zip(REAL, (0.852, 0.163, 0.44, 0.54), strict=True):
         yield top_race(name, REAL[name], 100_000, 4)
         yield above_race(name, REAL[name], threshold)
     yield Race(

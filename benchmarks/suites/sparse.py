@@ -12,9 +12,11 @@ from benchmarks import datasets
 from benchmarks.agreement import FLOAT32_ERROR, route, same_but_for_the_edge, same_strengths
 from benchmarks.harness import Race
 from benchmarks.peers import blocked_top
+from corrsieve.runtime.threads import spans
 
 # sparse_dot_topn needs a limit for each column. No column of newsgroups has more pairs above 0.8.
-_MOST_PARTNERS = 4000
+_MOST_PARTNERS = 3400
+_PLACES = 50_000_000
 
 
 def top_n_cosines(table: Any, top_n: int, threshold: float | None) -> Any:
@@ -22,7 +24,10 @@ def top_n_cosines(table: Any, top_n: int, threshold: float | None) -> Any:
     from sparse_dot_topn import sp_matmul_topn
 
     columns = normalize(sparse.csr_matrix(table.T, dtype=np.float32))
-    return sp_matmul_topn(columns, columns.T.tocsr(), top_n, threshold, n_threads=datasets.THREADS)
+    rows, options = columns.T.tocsr(), {"n_threads": datasets.THREADS}
+    # It sets aside `top_n` places for each column that it is given.
+    blocks = [columns[span] for span in spans(columns.shape[0], _PLACES // top_n)]
+    return sparse.vstack([sp_matmul_topn(b, rows, top_n, threshold, **options) for b in blocks])
 
 
 def same_above(ours: cs.Pairs, theirs: Any) -> str:

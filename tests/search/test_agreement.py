@@ -167,3 +167,11 @@ def test_real_counts_sparse_as_dense(shared, method):
     assert len(found) == len(dense) > 50
     assert abs(found.to_sparse() - dense.to_sparse()).max() < 1e-12
     assert found.skipped.keys() == dense.skipped.keys()
+
+
+def test_ranks_of_values_that_differ_in_their_last_bits():
+    table = make_table("gaussian", (60, 8), gaps=0.05)
+    table[:, :3] = 1 + np.random.default_rng(0).integers(-20, 20, (60, 3)) * 2.0**-52
+    table[:6, 4] = [-0.0, 0.0, np.inf, -np.inf, 5e-324, -5e-324]
+    with forced("sieve"):
+        assert_searches_agree(table, method="spearman")

@@ -81,6 +81,8 @@ _SHAPE = TARGET or INSTRUCTION_SETS[0]
 ROWS, COLUMNS = _SHAPE.rows, _SHAPE.lanes * _SHAPE.vectors
 AMPLITUDE, BIAS, RUN = _SHAPE.amplitude, _SHAPE.bias, _SHAPE.run
 LONGEST_HALF = 181
+# About how much longer other vector code takes than on the best instruction set.
+SLOWNESS = (INSTRUCTION_SETS[0].products_per_ns / _SHAPE.products_per_ns) ** 0.6
 
 _Tile = types.UniTuple(Vector(types.int32, _SHAPE.lanes), ROWS * _SHAPE.vectors)
 

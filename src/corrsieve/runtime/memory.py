@@ -1,6 +1,8 @@
 """Memory budgets, and sizes as people write them."""
 
 import re
+import time
+from functools import lru_cache
 from pathlib import Path
 
 from corrsieve.errors import InputError
@@ -21,7 +23,7 @@ def memory_budget(max_memory: int | str | None) -> int:
     (300000000, 1536)
     """
     if max_memory is None:
-        return int(_SHARE_OF_FREE * _free_bytes())
+        return int(_SHARE_OF_FREE * _free_bytes(int(10 * time.monotonic())))
     match = _SIZE.fullmatch(str(max_memory))
     if not match or float(match[1]) == 0:
         raise InputError(f"max_memory must be a size such as 300MB or 2GB, not {max_memory!r}")
@@ -40,7 +42,9 @@ def format_size(size: float) -> str:
     return f"{value:.{0 if value >= 10 else 1}f}{['B', 'kB', 'MB', 'GB', 'TB'][power]}"
 
 
-def _free_bytes() -> int:
+@lru_cache(maxsize=1)
+def _free_bytes(moment: int) -> int:
+    """Read once for each `moment`, since that takes as long as a small search."""
     import psutil
 
     free = psutil.virtual_memory().available

@@ -8,7 +8,7 @@ import numpy as np
 
 from corrsieve.kernels.gather import aligned, padded
 from corrsieve.kernels.sketches import EPSILON, LANES, NOTES, add_gap_planes, fold, quantise
-from corrsieve.kernels.tiles import AMPLITUDE, count_runs
+from corrsieve.kernels.tiles import AMPLITUDE, SLOWNESS, count_runs
 from corrsieve.search.draft import Draft
 
 _CACHED_VALUES = 1 << 16
@@ -108,7 +108,7 @@ class Bridges:
         projection = (
             0 if self.basis is None else self.n_rows * (0.05 + padded(self.count, LANES) / 80)
         )
-        return 40 + 0.06 * self.n_rows + 0.15 * self.count + projection
+        return (40 + 0.1 * self.n_rows + 0.3 * self.count + projection) * SLOWNESS
 
 
 def principal_directions(sample: np.ndarray, count: int) -> np.ndarray:

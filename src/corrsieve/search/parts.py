@@ -48,7 +48,8 @@ class Part:
             matrix = self.matrix[:, columns[0] : columns[-1] + 1]
         else:
             matrix = self.matrix[:, columns]
-        places = np.flatnonzero(np.isin(columns, list(self.large_integers)))
+        large = list(self.large_integers)
+        places = np.flatnonzero(np.isin(columns, large)) if large else ()
         return Part(
             matrix, self.ids[columns], {at: self.large_integers[columns[at]] for at in places}
         )
@@ -77,7 +78,7 @@ class Part:
         if isinstance(matrix, np.ndarray):
             matrix = np.require(np.asarray(matrix), requirements="A")
         if job.method == "spearman":
-            matrix = signed_ranks(matrix, job.team)
+            matrix = signed_ranks(matrix, job.team, compiled=not streamed)
         elif self.large_integers and job.centre:
             matrix = matrix.copy(order="F")
         for column, exact in self.large_integers.items() if job.centre else ():

@@ -22,7 +22,7 @@ from corrsieve.runtime.threads import Team, spans
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Collector
 from corrsieve.search.job import Job, count_pairs
-from corrsieve.search.ranks import rank_rows
+from corrsieve.search.ranks import rank_again
 from corrsieve.search.standardise import Moments, read_block, read_columns
 
 TILE = 512
@@ -184,7 +184,7 @@ class PlainScreen:
             x, y = np.split(columns, 2)
             gaps = ~(np.isfinite(x) & np.isfinite(y))
             x[gaps] = y[gaps] = np.nan
-            columns = rank_rows(columns) if job.method == "spearman" else columns
+            columns = rank_again(columns) if job.method == "spearman" else columns
             moments = Moments.of(columns, job.centre)
             columns *= np.where(moments.squares > 0, moments.inverse_length, np.nan)[:, None]
             r[batch], n[batch] = (

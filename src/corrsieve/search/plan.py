@@ -8,14 +8,14 @@ from corrsieve.kernels.formulas import reach
 from corrsieve.kernels.gather import padded
 from corrsieve.kernels.scan import HITS, MASKED, STRIP, SURVIVORS
 from corrsieve.kernels.sketches import LANES
-from corrsieve.kernels.tiles import COLUMNS, ROWS
+from corrsieve.kernels.tiles import COLUMNS, ROWS, SLOWNESS
 from corrsieve.search.bridges import Bridges, principal_bridges, principal_directions
 from corrsieve.search.collectors import Collector
 from corrsieve.search.draft import Draft
 from corrsieve.search.gaps import Gaps
 from corrsieve.search.job import count_pairs
 from corrsieve.search.parts import sample_of
-from corrsieve.search.tiling import Task, Tiling, pair_cost, slowness
+from corrsieve.search.tiling import Task, Tiling, pair_cost
 
 # All costs are nanoseconds on one core. They only need to be right to a factor of about two.
 _HIT_COST = 30
@@ -31,7 +31,7 @@ class Planner:
         self._draft, self._gaps, self._n_rows = draft, gaps, draft.job.n_rows
         sides = [left] if right is None else [left, right]
         self._ids = np.concatenate(sides)
-        size = STRIP * int(np.clip(len(self._ids) // (24 * STRIP), 1, 8))
+        size = int(np.clip(len(self._ids) // 24, min(STRIP, 32 + len(self._ids) // 10), 8 * STRIP))
         self._samples = [sample_of(side[~gaps.loose[side]], size) for side in sides]
         self._loose_share = float(gaps.loose[self._ids].mean())
         self._directions: np.ndarray | None = None
@@ -54,14 +54,16 @@ class Planner:
             choices: Iterator[Bridges], best: Bridges, lowest: float
         ) -> tuple[Bridges, float]:
             for bridges in choices:
-                if least_cost(bridges) + _TRIAL_COST * threads >= lowest:
+                if least_cost(bridges) + unavoidable + self._trial_cost(bridges) >= lowest:
                     break
                 if (price := cost(bridges)) < lowest:
                     best, lowest = bridges, price
             return best, lowest
 
         best = current or whole
-        if not all(map(len, self._samples)) or least_cost(best) < 4 * _TRIAL_COST * threads:
+        if not all(map(len, self._samples)) or pairs * band_share * pair_cost(
+            best.depth
+        ) < 6 * self._trial_cost(whole):
             return best
         # What whole sketches let through, all others do too, and at no lower cost.
         unavoidable = pairs * self._leak_cost(whole, collector)
@@ -70,11 +72,21 @@ class Planner:
             best, lowest = whole, least_cost(whole) + unavoidable
         best, lowest = cheapest(self._folds(collector), best, lowest)
         count = min(_MOST_PRINCIPAL, n_rows // 2 // 4 * 4)
-        fitting = 0 if self._directions is not None else (n_rows * count * 60 + count**3) * threads
+        fitting = (
+            0
+            if self._directions is not None
+            else (n_rows * count * 60 + count**3) * threads * SLOWNESS
+        )
         hoped = least_cost(Bridges(n_rows, max(4, count // 4), np.empty(0))) + fitting + unavoidable
         if count and 1.3 * hoped < lowest:
             best, lowest = cheapest(self._principals(count), best, lowest)
         return best
+
+    def _trial_cost(self, bridges: Bridges) -> float:
+        """All threads wait while one runs a trial."""
+        sketching = sum(map(len, self._samples)) * bridges.sketching_cost * 2
+        scanning = count_pairs(*self._samples) * pair_cost(bridges.depth)
+        return (_TRIAL_COST + sketching + scanning) * self._draft.team.size
 
     def _folds(self, collector: Collector) -> Iterator[Bridges]:
         """From the shortest fold that can rule out a pair of unrelated columns."""
@@ -112,7 +124,7 @@ class Planner:
         )
         state = tiling.run(lineups[0], lineups[-1], task, collector.bars, collector.sign, 0, None)
         pairs = max(1, count_pairs(*self._samples))
-        estimate = (15 + self._n_rows / 25) * (3 if self._gaps.usual else 1) * slowness()
+        estimate = (15 + self._n_rows / 25) * (3 if self._gaps.usual else 1) * SLOWNESS
         masking = ROWS * COLUMNS * 5 * pair_cost(bridges.depth + 24)
         loose = 2 * self._loose_share * (masking / (ROWS * COLUMNS) if bridges.whole else estimate)
         leaks = state[HITS] * _HIT_COST + state[MASKED] * masking + state[SURVIVORS] * estimate

@@ -4,15 +4,23 @@ A *signed rank* is twice a value's average rank minus twice the rank that zero h
 It is a whole number with the sign of the value, so sparse columns stay sparse. NaN stays NaN.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from corrsieve.runtime.threads import Team
+from corrsieve.runtime.threads import Team, spans
+from corrsieve.tables.blocks import large_columns
+
+_WORTH_COMPILING = 2_000_000
+_CACHED_VALUES = 1 << 14
 
 
-def signed_ranks(matrix: Any, team: Team) -> Any:
-    """The signed ranks within each column of a dense or sparse matrix."""
+def signed_ranks(matrix: Any, team: Team, compiled: bool = False) -> Any:
+    """The signed ranks within each column of a dense or sparse matrix.
+
+    Only a large matrix is worth loading Numba for, unless the caller uses `compiled` code anyway.
+    """
     height, width = matrix.shape
     dtype = np.float32 if height < 1 << 23 else np.float64
     if isinstance(matrix, np.ndarray):
@@ -21,7 +29,10 @@ def signed_ranks(matrix: Any, team: Team) -> Any:
         def rank_dense(span: slice) -> None:
             ranks[span] = rank_rows(np.ascontiguousarray(matrix[:, span].T))
 
-        team.map(rank_dense, team.split(width, 400 * height))
+        if (compiled or matrix.size > _WORTH_COMPILING) and not len(large_columns(matrix)):
+            team.map(partial(_rank_by_keys, matrix, ranks), team.split(width, 15 * height))
+        else:
+            team.map(rank_dense, team.split(width, 400 * height))
         return ranks.T
 
     values = np.empty(matrix.nnz, dtype)
@@ -38,6 +49,25 @@ def signed_ranks(matrix: Any, team: Team) -> Any:
     return type(matrix)((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
+def _rank_by_keys(matrix: np.ndarray, ranks: np.ndarray, span: slice) -> None:
+    from corrsieve.kernels.gather import Gatherer, padded
+    from corrsieve.kernels.ranks import write_keys, write_ranks
+
+    height, gather = len(matrix), Gatherer(matrix)
+    row_bits, step = height.bit_length(), min(span.stop - span.start, _CACHED_VALUES // height + 1)
+    values, keys = np.empty((step, padded(height))), np.empty((step, height), np.int64)
+    failed = np.empty(step, bool)
+    for block in spans(span.stop - span.start, step):
+        columns = np.arange(block.start, block.stop) + span.start
+        own, out = keys[: len(columns)], ranks[columns[0] : columns[-1] + 1]
+        gather(slice(0, height), columns, values)
+        write_keys(values, values.view(np.int64), row_bits, own)
+        own.sort(axis=1)
+        write_ranks(values, own, row_bits, out, failed)
+        if len(redone := np.flatnonzero(failed[: len(columns)])):
+            out[redone] = rank_rows(values[redone, :height])
+
+
 def rank_rows(rows: np.ndarray) -> np.ndarray:
     """The signed ranks within each row of a contiguous array."""
     count, length = rows.shape
@@ -49,6 +79,16 @@ def rank_rows(rows: np.ndarray) -> np.ndarray:
     ranks = np.empty(rows.shape)
     ranks.ravel()[order] = _rank_sorted(rows.ravel()[order], np.full(count, length), length)
     return ranks
+
+
+def rank_again(ranks: np.ndarray) -> np.ndarray:
+    """Ranks, up to a shift, among the signed ranks that are left in each row. It needs no sort."""
+    count, length = ranks.shape
+    gaps, size = np.isnan(ranks), 4 * length + 2
+    places = np.where(gaps, 2 * length + 1, ranks).astype(np.intp)
+    places += np.arange(count)[:, None] * size + 2 * length
+    tied = np.bincount(places.ravel(), minlength=count * size)
+    return np.where(gaps, np.nan, (2 * np.cumsum(tied) - tied)[places])
 
 
 def _rank_sorted(values: np.ndarray, counts: np.ndarray, height: int) -> np.ndarray:

@@ -17,7 +17,7 @@ from corrsieve.search.standardise import read_block
 _SMALL_WORK, _SMALL_VALUES = 2.5e8, 2e6
 # With gaps, Spearman may have to rank every pair again, which NumPy does slowly.
 _SMALL_RANKING = 4e6
-_TALL_ROWS, _NARROW = 1 << 16, 256
+_TALL_ROWS, _NARROW = 1 << 16, 64
 # Of the budget, this share is for the columns. The rest is for pairs and for scratch space.
 _COLUMN_SHARE = 0.7
 _BYTES_PER_COLUMN = 250

@@ -4,9 +4,13 @@ import numpy as np
 
 from corrsieve.search.collectors import Collector
 from corrsieve.search.draft import Draft
+from corrsieve.search.job import count_pairs
 
 _FEWEST = 1000
-_ORDERINGS = 3
+# One more ordering costs about as much as a thousandth of a scan with this many products a column.
+_PRODUCTS_PER_ORDERING = 5e6
+_FEWEST_ORDERINGS, _MOST_ORDERINGS = 3, 48
+_UNUSABLE = 255
 
 
 def seed_bar(
@@ -21,29 +25,47 @@ def seed_bar(
     if collector.directed or collector.quota is None or collector.quota > len(ids):
         return
     codes, place_bits = signatures[ids], np.uint64(len(ids).bit_length())
-    used = np.uint64(min(64, draft.job.n_rows))
-    pairs, distances = [], []
-    for turn in np.arange(_ORDERINGS, dtype=np.uint64) * used // np.uint64(_ORDERINGS):
-        turned = codes << turn | codes >> used - turn if turn else codes.copy()
+    used, count = min(64, draft.job.n_rows), max(_FEWEST, len(ids) // 8, 4 * collector.quota)
+
+    def nearest(turn: int) -> tuple[np.ndarray, np.ndarray]:
+        turned = _shuffled(codes, turn, used)
         # A column and its negative must sort together.
         turned ^= (turned.view(np.int64) >> 63).view(np.uint64)
         keys = turned >> place_bits << place_bits | np.arange(len(ids), dtype=np.uint64)
         keys.sort()
         order = (keys & (1 << place_bits) - 1).view(np.int64)
-        first, second = np.minimum(order[:-1], order[1:]), np.maximum(order[:-1], order[1:])
         ordered = codes[order]
         differing = np.bitwise_count(ordered[:-1] ^ ordered[1:])
         opposite = np.uint8(used) - differing
         distance = (np.minimum(differing, opposite), differing, opposite)[collector.sign]
         if right is not None:
-            distance[(first >= len(left)) | (second < len(left))] = 255
-        pairs.append(first << 32 | second)
-        distances.append(distance)
-    distance, count = np.concatenate(distances), max(_FEWEST, len(ids) // 8, 4 * collector.quota)
-    farthest = min(254, int(np.searchsorted(np.cumsum(np.bincount(distance)), count)))
-    chosen = np.sort(np.concatenate(pairs)[distance <= farthest][: 4 * count])
+            distance[(order[:-1] < len(left)) == (order[1:] < len(left))] = _UNUSABLE
+        near = _least(distance, count)
+        first, second = order[near], order[near + 1]
+        return np.minimum(first, second) << 32 | np.maximum(first, second), distance[near]
+
+    products = count_pairs(left, right) * draft.job.n_rows / len(ids)
+    turns = int(np.clip(products / _PRODUCTS_PER_ORDERING, _FEWEST_ORDERINGS, _MOST_ORDERINGS))
+    pairs, distances = map(np.concatenate, zip(*draft.team.map(nearest, range(turns)), strict=True))
+    chosen = np.sort(pairs[_least(distances, count * turns // _FEWEST_ORDERINGS)])
     chosen = chosen[np.diff(chosen, prepend=-1) != 0]
     trial = collector.branch(collector.bars)
     trial.check = collector.check
     trial.offer(draft.estimate(ids[chosen >> 32], ids[chosen & 0xFFFFFFFF]))
     collector.checked += trial.checked
+
+
+def _shuffled(codes: np.ndarray, turn: int, used: int) -> np.ndarray:
+    """Bring other bits to the front. Only the first `used` bits of a code mean anything."""
+    shift = np.uint64(turn * (used // _FEWEST_ORDERINGS) % used)
+    turned = codes << shift | codes >> np.uint64(used) - shift if shift else codes.copy()
+    if turn < _FEWEST_ORDERINGS or used < 64:
+        return turned
+    order = np.random.default_rng(turn).permutation(8)
+    return np.take(turned.view(np.uint8).reshape(-1, 8), order, axis=1).view(np.uint64).ravel()
+
+
+def _least(distances: np.ndarray, count: int) -> np.ndarray:
+    """The places of about the `count` least distances."""
+    farthest = np.searchsorted(np.cumsum(np.bincount(distances)), count)
+    return np.flatnonzero(distances <= min(int(farthest), _UNUSABLE - 1))[: 4 * count]

@@ -9,7 +9,7 @@ from corrsieve.kernels import scan as kernel
 from corrsieve.kernels.gather import aligned, padded
 from corrsieve.kernels.scan import STRIP
 from corrsieve.kernels.sketches import NOTES, REST, SCALE
-from corrsieve.kernels.tiles import COLUMNS, INSTRUCTION_SETS, ROWS, TARGET
+from corrsieve.kernels.tiles import COLUMNS, ROWS, TARGET
 from corrsieve.search.bridges import Bridges
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.draft import Draft
@@ -40,12 +40,6 @@ def pair_cost(depth: int) -> float:
     """Nanoseconds for one pair in a tile."""
     assert TARGET is not None
     return (depth + 8) / TARGET.products_per_ns
-
-
-def slowness() -> float:
-    """How much longer vector code takes than on the best instruction set."""
-    assert TARGET is not None
-    return (INSTRUCTION_SETS[0].products_per_ns / TARGET.products_per_ns) ** 0.6
 
 
 class Tiling:
