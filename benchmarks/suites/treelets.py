@@ -80,6 +80,7 @@ def cases() -> Iterator[Race | Figure]:
     bladder = cache(datasets.bladder)
     yield search_race("bladder", bladder)
     yield search_race("factors 300 × 20,000", cache(lambda: datasets.factors(300, 20_000)))
+    yield search_race("pbmc", cache(lambda: datasets.pbmc(10).astype(np.float32).toarray()))
     yield naive_race("bladder's first 2,000 columns", lambda: bladder()[:, :2000], 100)
     yield naive_race("noise 200 × 2,000", cache(lambda: datasets.noise(200, 2000)), 100)
     yield naive_race("Fashion-MNIST", cache(datasets.fashion_mnist), 1)

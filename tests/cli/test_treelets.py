@@ -67,6 +67,7 @@ def test_a_tree_of_no_levels_has_only_a_header(treelets):
         (["gaps.csv", "-o", "out.csv"], "column 'b': impute"),
         (["in.csv", "-o", "out.csv", "--components", 7], "only 6 column"),
         (["in.csv", "-o", "out.csv", "--columns", "site"], "no numeric column"),
+        (["in.csv", "-o", "out.csv", "--max-memory", "500"], "keep fewer components"),
         (["in.csv", "-o", "in.csv"], "would change an input"),
         (["in.csv", "-o", "out.csv", "--merges", "in.csv"], "would change an input"),
         (["in.csv", "-o", "out.csv", "--merges", "./out.csv"], "different files"),

@@ -50,6 +50,11 @@ class TestEveryWay:
     def test_storage_changes_nothing(self, layout):
         assert_as_naive(make_table("signed sparse", (80, 40)).astype(np.float32), layout)
 
+    @pytest.mark.parametrize("sign", SIGNS)
+    def test_spiky_counts(self, sign):
+        X = np.random.default_rng(0).poisson(0.02, (150, 120))
+        assert_as_naive(X[:, X.any(axis=0)], sign=sign)
+
     def test_a_tall_table_is_read_in_blocks(self):
         X = make_table("factors", (5000, 40)) + 1000
         assert_as_naive(X)

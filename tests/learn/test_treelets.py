@@ -20,6 +20,7 @@ from tests.learn.naive_treelets import naive_treelets
 from tests.search.support import SIGNS, make_table
 
 X = make_table("factors", (30, 24)) + 0.5 * make_table("gaussian", (30, 24), seed=1) + 3
+LONG = sparse.csr_array((10**5, 24))
 
 
 @pytest.mark.filterwarnings("ignore:Can't check dok sparse matrix")
@@ -145,6 +146,7 @@ def test_gaps_are_refused(gap, store):
         (lambda: cs.Treelets(2).fit(X).inverse_transform(X), "24 columns, not 2"),
         (lambda: cs.Treelets().fit(sparse.eye_array(10**6, format="csr")), "need 14TB"),
         (lambda: cs.Treelets().fit(X).set_params(max_memory=100).basis(), "lower level"),
+        (lambda: cs.Treelets(max_memory="9MB", n_jobs=1).fit(X).transform(LONG), "fewer rows"),
     ],
 )
 def test_bad_input_is_named(call, cause):

@@ -40,7 +40,7 @@ def treelets(
         corrsieve treelets data.csv -o coordinates.csv
         corrsieve treelets genes.tsv --transpose --components 10 -o top.csv --merges tree.csv
     """
-    from corrsieve.learn.treelet_tree import TreeletTree, checked_components
+    from corrsieve.learn.treelet_tree import TreeletTree
     from corrsieve.runtime.threads import Team
     from corrsieve.tables.copying import MATRIX_FORMATS, write_matrix
     from corrsieve.tables.output import check_output, replacing
@@ -55,8 +55,7 @@ def treelets(
             raise InputError("--merges and --output must name different files")
     table = reading.open(file).table()
     notice_skipped((table.skipped, table.names))
-    values = _complete_values(table, resources)
-    checked_components(components, values.shape[1])
+    values = _complete_values(table, components, resources)
 
     tree = TreeletTree.grow(values, levels, sign.value, standardize, **resources.keywords())
     level, positions = tree.choose(components)
@@ -76,14 +75,17 @@ def treelets(
         notice(f"wrote {counted(len(tree.merges), 'merge')} to {merges}")
 
 
-def _complete_values(table: "Table", resources: Resources) -> Any:
-    from corrsieve.learn.treelet_tree import refuse_gaps
+def _complete_values(table: "Table", components: int | None, resources: Resources) -> Any:
+    from corrsieve.learn.treelet_tree import checked_components, refuse_gaps, require_output
     from corrsieve.search.parts import Part
     from corrsieve.search.request import make_job
 
-    if not len(table.positions):
+    if not (width := len(table.positions)):
         raise InputError("the table has no numeric column")
-    values = Part.of(table).prepared(make_job(table.n_rows, **resources.keywords()))
+    job = make_job(table.n_rows, **resources.keywords())
+    loading = table.is_stored * table.n_rows * width * table.values.dtype.itemsize
+    require_output(job.n_rows, checked_components(components, width) or width, job.memory, loading)
+    values = Part.of(table).prepared(job)
     refuse_gaps(values, lambda column: table.name_of(table.positions[column]))
     return values
 

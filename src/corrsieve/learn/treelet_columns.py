@@ -9,6 +9,8 @@ from corrsieve.search.standardise import Moments, read_block, read_columns
 
 BLOCK_ROWS = 2048
 _CACHED_VALUES = 1 << 16
+# In standard deviations. The peak of Gaussian values is 3 or 4.
+_SPIKY = 6
 _ALL = slice(None)
 
 
@@ -46,7 +48,23 @@ def unit_columns(X: Any, team: Team) -> tuple[Centring, np.ndarray]:
     if len(varying) < width:
         for span in spans(len(varying), 256):
             units[span] = units[varying[span]]
+    _spread_peaks(units[: len(varying), :n_rows], team)
     return centring, units
+
+
+def _spread_peaks(units: np.ndarray, team: Team) -> None:
+    """Give spiky columns, such as counts, coordinates that int8 holds well. No r changes."""
+    count, n_rows = units.shape
+    peaks = np.abs(units[:: count // 64 + 1]).max(axis=1) * n_rows**0.5
+    if count and peaks.mean() > _SPIKY:
+        from scipy.fft import dct
+
+        from corrsieve.search.bridges import random_signs
+
+        def mix(span: slice) -> None:
+            units[span] = dct(units[span] * random_signs(n_rows), norm="ortho", overwrite_x=True)
+
+        team.map(mix, spans(count, max(16, _CACHED_VALUES // n_rows)))
 
 
 def correlation_matrix(X: Any, team: Team) -> tuple[Centring, np.ndarray]:

@@ -7,11 +7,11 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from corrsieve.errors import InputError
+from corrsieve.errors import InputError, TooLargeError
 from corrsieve.kernels.formulas import strength_of
 from corrsieve.learn.treelet_basis import Rotations
 from corrsieve.learn.treelet_growth import Settings, find_merges
-from corrsieve.runtime.memory import memory_budget
+from corrsieve.runtime.memory import format_size, memory_budget
 from corrsieve.runtime.threads import Team, spans
 from corrsieve.search.job import SIGNS, Sign
 from corrsieve.search.request import one_of, whole_number
@@ -163,6 +163,15 @@ def checked_components(count: Any, width: int) -> int | None:
     if count is not None and whole_number("n_components", count, 1) > width:
         raise InputError(f"n_components is {count:,}, but the table has only {width:,} column(s)")
     return count
+
+
+def require_output(n_rows: int, count: int, memory: int, besides: int = 0) -> None:
+    """Refuse `count` dense coordinates of each row, and `besides` more bytes, past `memory`."""
+    if (needed := 8 * n_rows * count + besides) > memory:
+        raise TooLargeError(
+            f"{count:,} coordinates of {n_rows:,} rows need {format_size(needed)}, but max_memory "
+            f"is {format_size(memory)}: keep fewer components, or take fewer rows at a time"
+        )
 
 
 def refuse_gaps(X: Any, name_of: Callable[[int], Any]) -> None:

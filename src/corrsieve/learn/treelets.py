@@ -10,7 +10,12 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from corrsieve.errors import InputError
 from corrsieve.learn.inputs import data_to_fit, data_to_predict, integer_origins, refusing_input
 from corrsieve.learn.treelet_basis import Rotations
-from corrsieve.learn.treelet_tree import TreeletTree, checked_components, refuse_gaps
+from corrsieve.learn.treelet_tree import (
+    TreeletTree,
+    checked_components,
+    refuse_gaps,
+    require_output,
+)
 from corrsieve.runtime.memory import memory_budget
 from corrsieve.runtime.threads import Team
 from corrsieve.search.job import Sign
@@ -38,7 +43,7 @@ class Treelets(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     n_jobs : int, optional
         Threads; by default one for each core.
     max_memory : int or str, optional
-        Refuse a fit or a basis that needs more, such as "2GB". By default 3/4 of what is free.
+        Refuse work that needs more, such as "2GB". By default 3/4 of what is free.
     progress : bool, optional
         By default a bar appears on terminals and in notebooks once a second has passed.
 
@@ -124,6 +129,7 @@ class Treelets(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self._coordinates(X)
 
     def _coordinates(self, X: Any) -> np.ndarray:
+        require_output(X.shape[0], len(self.positions_), memory_budget(self.max_memory))
         return self._tree.transform(X, self.level_, self.positions_, Team(self.n_jobs))
 
     def inverse_transform(self, X: Any) -> np.ndarray:
