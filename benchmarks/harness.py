@@ -44,7 +44,8 @@ class Race:
         ratio = their_time / our_time
         goal = f"{self.goal:.3g}×{' missed' if ratio < self.goal else ''}" if self.goal else ""
         times = f"{format_seconds(their_time)} | {format_seconds(our_time)}"
-        return f"| {self.job} | {self.peer} | {times} | {ratio:,.{ratio < 100:d}f}× | {goal} | {note} |"
+        shown = f"{ratio:,.{(ratio < 100) + (ratio < 2):d}f}×"
+        return f"| {self.job} | {self.peer} | {times} | {shown} | {goal} | {note} |"
 
 
 @dataclass

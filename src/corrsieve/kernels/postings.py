@@ -13,13 +13,15 @@ from corrsieve.kernels.compiling import compiled, inlined
 from corrsieve.kernels.formulas import OPEN, PARTNER_BITS, STEPS
 from corrsieve.kernels.heaps import replace_weakest
 from corrsieve.kernels.moments import LANES, measure
-from corrsieve.kernels.vectors import splat, store
+from corrsieve.kernels.vectors import prefetch, splat, store
 
 # The product of two columns' `error` bounds the rounding of their r.
 SCALED = np.dtype([("shift", np.float64), ("error", np.float64)])
 # What `scan_postings` keeps between the calls for one task.
 CURSOR, PRODUCTS, CONSIDERED, VERIFIED, EXACT = range(5)
 COUNTERS = 5
+# Reaching a list costs as much as this many products.
+_LIST_COST = 40
 
 grade = inlined(formulas.grade)
 strength_of = inlined(formulas.strength_of)
@@ -78,6 +80,21 @@ def _first_from(columns: np.ndarray, low: int, high: int, column: int) -> int:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if columns[middle] < column else (low, middle)
     return low
+
+
+@inlined
+def _fetch_ahead(rows: np.ndarray, entry: int, index: tuple) -> None:
+    """Short lists cost more to reach than to read, so ask early for the ends of those to come."""
+    list_starts, partners, values, row_ranks = index[:4]
+    far, near = rows[min(entry + 6, len(rows) - 1)], rows[min(entry + 3, len(rows) - 1)]
+    prefetch(list_starts, far + 1)
+    prefetch(row_ranks, far)
+    for back in range(
+        list_starts[near + 1] - 1, max(list_starts[near + 1] - 96, list_starts[near]) - 1, -16
+    ):
+        prefetch(partners, back)
+        prefetch(values, back)
+        prefetch(values, back - 8)
 
 
 @inlined
@@ -157,15 +174,18 @@ def scan_postings(
         for entry in range(starts[column], starts[column + 1]):
             row, value = rows[entry], entries[entry]
             spread[row] = value
+            _fetch_ahead(rows, entry, index)
             if row_ranks[row] >= query_cuts[column]:
                 begin, end = np.int64(list_starts[row]), np.int64(list_starts[row + 1])
                 if last_partner < len(sums):
                     end = _first_from(partners, begin, end, last_partner)
                 if lowest:
-                    begin = _first_from(partners, begin, end, lowest)
+                    near = max(begin, end - 96)
+                    near = near if near < end and partners[near] < lowest else begin
+                    begin = _first_from(partners, near, end, lowest)
                 visited[lists, 0], visited[lists, 1] = begin, end
                 lists += 1
-                state[PRODUCTS] += end - begin
+                state[PRODUCTS] += end - begin + _LIST_COST
                 for at in range(np.uint64(begin), np.uint64(end)):
                     sums[np.uint32(partners[at])] += value * values[at]
 
