@@ -159,7 +159,7 @@ def cases() -> Iterator[Race]:
         yield from _forest_races(name, cs.RedundancyForestRegressor, RandomForestRegressor, 20)
     for name in (CREDIT, FASHION, BLADDER, WIDE, PBMC):
         goal = 1 / 1.5 if name in (CREDIT, FASHION) else 1 / 3
-        # The peer tries its default three penalties, and we try 45.
+        # The peer tries its default three penalties, and we try 53.
         yield _scaled_race("Ridge, alpha chosen", name, cs.RedundancyRidge(), RidgeCV(), goal)
         yield _scaled_race("Ridge, alpha given", name, cs.RedundancyRidge(100), Ridge(100), goal)
         neighbours = KNeighborsClassifier(n_jobs=thread_count(None))

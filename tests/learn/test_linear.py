@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
 
 from corrsieve import InputError, RedundancyRidge, RedundancyScaler
 from corrsieve.learn import linear
@@ -91,10 +93,11 @@ def test_bad_settings_are_refused(settings):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_slight_penalty_survives_copies(shape):
+@pytest.mark.parametrize(("alpha", "count"), [(1e-15, 9), (1e-10, 90)])
+def test_a_slight_penalty_survives_copies(shape, alpha, count):
     X, y = related_columns(*shape)
-    copied = with_copies(X, 9)
-    slight = RedundancyRidge(1e-15).fit(copied, y).predict(copied)
+    copied = with_copies(X, count)
+    slight = RedundancyRidge(alpha).fit(copied, y).predict(copied)
     np.testing.assert_allclose(slight, RedundancyRidge(0).fit(X, y).predict(X), atol=1e-7)
 
 
@@ -104,3 +107,31 @@ def test_a_sparse_column_that_had_no_zero_may_have_some_later():
     later = X * (np.arange(X.size).reshape(X.shape) % 3 > 0)
     predictions = RedundancyRidge().fit(sparse.csr_array(X), y).predict(sparse.csr_array(later))
     np.testing.assert_allclose(predictions, RedundancyRidge().fit(X, y).predict(later))
+
+
+def test_spectra_whose_signal_is_faint_get_a_small_enough_penalty():
+    random = np.random.default_rng(0)
+    faint = random.normal(size=(200, 30))
+    X = random.normal(size=(200, 1)) + 2e-4 * faint
+    y = faint[:, 0] - faint[:, 1]
+    assert RedundancyRidge().fit(X, y).score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("shape", [(200, 30), (30, 200)])
+def test_copies_change_no_prediction_on_such_spectra(shape):
+    random = np.random.default_rng(0)
+    faint = random.normal(size=shape)
+    X, y = random.normal(size=(len(faint), 1)) + 2e-4 * faint, faint[:, 0]
+    copied = np.c_[X, -3 * X[:, [5] * 20]]
+    plain, ridge = (RedundancyRidge(1e-9).fit(table[5:], y[5:]) for table in (X, copied))
+    np.testing.assert_allclose(ridge.predict(copied), plain.predict(X), rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("count", [0, 90])
+def test_real_spectra_keep_their_smallest_directions(shared, count):
+    meats = pd.read_csv(shared / "data" / "meats.csv")
+    X, y = meats.iloc[:, :100].to_numpy(), meats["fat"].to_numpy()
+    copied = with_copies(X, count)
+    ridge = RedundancyRidge().fit(copied[::2], y[::2])
+    peer = make_pipeline(RedundancyScaler(), Ridge(ridge.alpha_, solver="svd")).fit(X[::2], y[::2])
+    np.testing.assert_allclose(ridge.predict(copied), peer.predict(X), rtol=0, atol=1e-8)

@@ -64,9 +64,9 @@ def sweep(
             path_of_node[leave] = end_of_path[leave] = leave
             column = unsigned(node.column)
             for entry in range(unsigned(starts[column]), unsigned(starts[column + unsigned(1)])):
-                row = unsigned(rows[entry])
-                if path_of_row[row] == path and _goes_right(data[entry], node) != zeros_right:
-                    path_of_row[row] = leave
+                listed = unsigned(rows[entry])
+                if path_of_row[listed] == path and _goes_right(data[entry], node) != zeros_right:
+                    path_of_row[listed] = leave
         for row in range(len(path_of_row)):
             _arrive(
                 records, unsigned(end_of_path[path_of_row[row]]), row, tree, in_bag, sums, leaves

@@ -23,7 +23,7 @@ from corrsieve.learn.scaling import learn_scaling
 
 # Leave-one-out costs the cube of the table's shorter side, so a longer one is sampled down to this.
 _LONGEST_SHORT_SIDE = 5000
-_SLIGHT = 1e-9
+_SLIGHT = 1e-8
 
 
 class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -95,7 +95,7 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         path = None
         if alpha is None:
             alpha, path = self._choose_alpha(scaled, targets, weights, gram)
-        # Under so small a penalty, copies would make the equations singular.
+        # Under so small a penalty, copies would make the equations all but singular.
         slight = alpha <= _SLIGHT * self._variance(weights)
         if path is None and (alpha == 0 or (slight and not sparse.issparse(scaled))):
             path = RidgePath(scaled, targets, weights, gram)
@@ -119,7 +119,7 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self, scaled: Any, targets: np.ndarray, weights: np.ndarray, gram: np.ndarray | None
     ) -> tuple[float, RidgePath | None]:
         """The best penalty, and the path that found it if that was fitted on every row."""
-        alphas = 10 ** ((np.arange(8, -37, -1) + round(4 * np.log10(self._variance(weights)))) / 4)
+        alphas = 10 ** ((np.arange(8, -45, -1) + round(4 * np.log10(self._variance(weights)))) / 4)
         path = None
         if self.cv is not None:
             with refusing_input():

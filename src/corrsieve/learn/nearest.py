@@ -46,9 +46,9 @@ class RowIndex:
             for block in spans(len(pending), max(_DISTANCES_PER_BLOCK // breadth, 1)):
                 rows = pending[block]
                 asked = queries if len(rows) == n_queries else queries[rows]
-                found = self._search.kneighbors(asked, wanted)
+                near, found = self._search.kneighbors(asked, wanted)
                 distances[rows], indices[rows], tied = self._earliest(
-                    *found, count, self._noise(asked)
+                    near, found, count, self._noise(asked)
                 )
                 unsettled.append(rows[tied])
             pending = np.concatenate(unsettled) if wanted < n_distinct else pending[:0]

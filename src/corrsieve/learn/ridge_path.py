@@ -10,8 +10,8 @@ from sklearn.utils.extmath import safe_sparse_dot
 from corrsieve.runtime.threads import spans
 
 _VALUES_PER_BLOCK = 1 << 15
-# Eigenvalues below this share of the largest are rounding error.
-_NOISE = 1e-13
+# As shares of the largest eigenvalue: what may be rounding error, and what is well clear of it.
+_NOISE, _CLEAR = 1e-13, 1e-10
 
 
 class RidgePath:
@@ -40,7 +40,10 @@ class RidgePath:
             gram = safe_sparse_dot(self._values.T, self._values, dense_output=True)
             gram -= weights.sum() * np.outer(self._means, self._means)
         spectrum, self._basis = np.linalg.eigh(gram)
-        self._spectrum = np.where(spectrum > _NOISE * spectrum[-1], spectrum, 0)[:, None]
+        self._spectrum = spectrum.clip(0)[:, None]
+        # Tiny eigenvalues are rounding if a gap parts them from the rest. In spectra they are real.
+        tiny, small = (self._spectrum <= share * spectrum[-1] for share in (_NOISE, _CLEAR))
+        self._rounding = tiny & np.array_equal(tiny, small)
         if self._by_rows:
             self._basis = self._without_intercept(self._basis)
             self._projections = self._basis.T @ self._targets
@@ -51,12 +54,21 @@ class RidgePath:
         direction = np.sqrt(self._shares)
         return columns - np.outer(direction, direction @ columns)
 
-    def solve(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients, as (n_columns, n_targets), and intercepts."""
-        divisors = np.where(self._spectrum > 0, self._spectrum + alpha, np.inf)
+    def solve(self, alpha: float, refine: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """Coefficients, as (n_columns, n_targets), and intercepts.
+
+        `refine` takes a second step, which wins back the digits that the Gram matrix lost.
+        """
+        divisors = self._spectrum + alpha
+        divisors[self._rounding | (divisors <= _NOISE * self._spectrum[-1])] = np.inf
         solution = self._basis @ (self._projections / divisors)
-        coefficients = self._values.T @ solution if self._by_rows else solution
-        return coefficients, self._target_means - self._means @ coefficients
+        slopes = self._values.T @ solution if self._by_rows else solution
+        if refine:
+            misses = self._targets - self._values @ slopes + self._roots * (self._means @ slopes)
+            pull = (misses if self._by_rows else self._values.T @ misses) - alpha * solution
+            step = self._basis @ (self._basis.T @ pull / divisors)
+            slopes = slopes + (self._values.T @ step if self._by_rows else step)
+        return slopes, self._target_means - self._means @ slopes
 
     def leave_one_out_errors(self, alphas: np.ndarray) -> np.ndarray:
         """For each penalty, the weighted squared error of each row as predicted from the others."""
@@ -88,7 +100,7 @@ def cross_validation_errors(
     for train, test in folds:
         path, held_out = RidgePath(values[train], targets[train], weights[train]), values[test]
         for place, alpha in enumerate(alphas):
-            coefficients, intercepts = path.solve(alpha)
+            coefficients, intercepts = path.solve(alpha, refine=False)
             misses = held_out @ coefficients + intercepts - targets[test]
             errors[place] += (weights[test] @ misses**2).sum()
     return errors

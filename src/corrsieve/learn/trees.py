@@ -132,7 +132,7 @@ def grow_trees(
 
     def grow_tree(index: int) -> _Tree:
         if not hasattr(own, "workshop"):
-            own.workshop = Workshop(*values.shape, targets)
+            own.workshop = Workshop(values.shape[0], values.shape[1], targets)
         shop = own.workshop
         sapling, tickets = shop.plant(bag(index)), urn.seeded(seeds[index])
         memory = shop.node_rows, shop.listed_rows, shop.scratch
