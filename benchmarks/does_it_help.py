@@ -25,9 +25,10 @@ from benchmarks.datasets import FOLDER
 FOLDS = 5
 MOST_ROWS = 600
 MOST_COLUMNS = 1000
-COPIED_COLUMNS = 3
-NEAR = 0.95
-NOISE = {"as it is": None, "exact copies": 0.0, "noisy copies": 0.2}
+NEAR = 0.9
+STRENGTHS = (0, 0.5, 1)
+# For each column that is copied, the noise on its copies, in standard deviations.
+NOISE = {"as it is": (), "exact copies": (0, 0, 0), "noisy copies": (0.1, 0.3, 0.5)}
 MODELS = ("Nearest neighbours", "Ridge", "Forest")
 
 
@@ -55,22 +56,32 @@ def data_sets() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return {name: (np.asarray(X, float), np.asarray(y)) for name, (X, y) in sets.items()}
 
 
-def with_copies(X: np.ndarray, noise: float | None, random: np.random.Generator) -> np.ndarray:
+def with_copies(X: np.ndarray, noise: tuple[float, ...], random: np.random.Generator) -> np.ndarray:
     """As many columns again (at least 30), all copies of a few that are picked at random."""
-    if noise is None:
+    if not noise:
         return X
-    picked = random.choice(np.flatnonzero(X.std(axis=0) > 0), COPIED_COLUMNS, replace=False)
+    picked = random.choice(np.flatnonzero(X.std(axis=0) > 0), len(noise), replace=False)
     copies = X[:, np.resize(picked, max(X.shape[1], 30))]
-    return np.hstack([X, copies + noise * copies.std(axis=0) * random.normal(size=copies.shape)])
+    spread = np.resize(noise, copies.shape[1]) * copies.std(axis=0)
+    return np.hstack([X, copies + spread * random.normal(size=copies.shape)])
 
 
-def near_copy_weights(X: np.ndarray, strength: float) -> np.ndarray:
-    """The redundancy weights, if columns with |r| of at least `NEAR` counted as copies."""
-    varies, weights = np.ptp(X, axis=0) > 0, np.zeros(X.shape[1])
-    squares = np.corrcoef(X[:, varies].T) ** 2
-    copies = (squares >= NEAR**2).sum(axis=1)
-    weights[varies] = 1 / (copies * (squares @ (1 / copies)) ** strength)
-    return weights
+def near_copy_weights(X: np.ndarray) -> tuple[list[np.ndarray], int]:
+    """Weights at strengths 1 and 0 if a dropped column counted as a copy of its kept partner.
+
+    Also the number of columns that are kept.
+    """
+    scores = cs.redundancy(X)
+    distinct, places = np.unique(scores.copy_of, return_inverse=True)
+    selection, leaders = cs.drop_correlated(X[:, distinct], NEAR), np.arange(len(distinct))
+    leaders[selection.dropped] = selection.partner
+    sharers = np.bincount(leaders + 1)[leaders + 1][places] * np.maximum(scores.copies, 1)
+    of_kept, kept_scores = (
+        np.zeros((2, len(distinct) + 1)),
+        cs.redundancy(X[:, distinct[selection.kept]]),
+    )
+    of_kept[:, selection.kept] = kept_scores.weights, kept_scores.weights_at(0)
+    return list(of_kept[:, leaders[places]] / sharers), len(selection.kept)
 
 
 class Weighted(TransformerMixin, BaseEstimator):
@@ -87,19 +98,21 @@ class Weighted(TransformerMixin, BaseEstimator):
         return self.scaler_.transform(X) * np.sqrt(self.weights)
 
 
-def estimators(model: str, classes: bool, seed: int) -> tuple[Any, Callable[[Any], Any]]:
-    """Our estimator, and a maker of the same model with weights that are given."""
+def estimators(model: str, classes: bool, seed: int) -> tuple[Any, Callable[..., Any]]:
+    """Our estimator, and a maker of the same model from weights and a count of columns."""
     if model == "Forest":
         kind = cs.RedundancyForestClassifier if classes else cs.RedundancyForestRegressor
         ours = kind(random_state=seed, n_jobs=1)
-        return ours, lambda weights: clone(ours).set_params(feature_weights=weights)
+        return ours, lambda weights, count: clone(ours).set_params(
+            feature_weights=weights, max_features=max(int(count**0.5 if classes else count / 3), 1)
+        )
     if model == "Ridge":
-        ours, plain = cs.RedundancyRidge(n_jobs=1), RidgeCV(np.logspace(-6, 6, 25))
+        ours, plain = cs.RedundancyRidge(n_jobs=1), RidgeCV(np.logspace(-7, 6, 53))
     elif classes:
         ours, plain = cs.RedundancyKNeighborsClassifier(n_jobs=1), KNeighborsClassifier()
     else:
         ours, plain = cs.RedundancyKNeighborsRegressor(n_jobs=1), KNeighborsRegressor()
-    return ours, lambda weights: make_pipeline(Weighted(weights), plain)
+    return ours, lambda weights, count: make_pipeline(Weighted(weights), plain)
 
 
 def splits(y: np.ndarray, count: int, seed: int) -> Any:
@@ -118,32 +131,34 @@ def score(estimator: Any, model: str, X: np.ndarray, y: np.ndarray, train: Any, 
     return 100 * (np.mean(predicted == y[test]) if classes else r2_score(y[test], predicted))
 
 
-def tuned(ours: Any, model: str, X: np.ndarray, y: np.ndarray, seed: int) -> Any:
-    """`ours` with the best of three strengths, judged on the training rows alone."""
-
-    def merit(candidate: Any) -> float:
-        if model == "Forest":
-            return clone(candidate).set_params(oob_score=True).fit(X, y).oob_score_
-        return sum(score(candidate, model, X, y, *fold) for fold in splits(y, 3, seed))
-
-    return max((clone(ours).set_params(strength=strength) for strength in (0, 0.5, 1)), key=merit)
+def merit_and_score(
+    ours: Any, model: str, X: np.ndarray, y: np.ndarray, train: Any, test: Any, seed: int
+) -> tuple[float, float]:
+    """How good `ours` looks from the training rows alone, and how good it is on the test rows."""
+    if model == "Forest":
+        result = score(ours.set_params(oob_score=True), model, X, y, train, test)
+        return ours.oob_score_, result
+    merit = sum(score(ours, model, X, y, train[a], train[b]) for a, b in splits(y[train], 3, seed))
+    return merit, score(ours, model, X, y, train, test)
 
 
 def one_fold(X: np.ndarray, y: np.ndarray, train: Any, test: Any, seed: int) -> list[tuple]:
-    kept = X[:, cs.DropCorrelated(0.9).fit(X[train]).get_support()]
-    near, results = [near_copy_weights(X[train], strength) for strength in (1, 0)], []
+    kept, results = cs.DropCorrelated(NEAR).fit(X[train]).get_support(indices=True), []
+    near, n_groups = near_copy_weights(X[train])
     for model in MODELS:
         ours, given = estimators(model, y.dtype.kind == "i", seed)
-        methods = {
-            "plain": (given(1), X),
-            "weighted": (ours, X),
-            "tuned": (tuned(ours, model, X[train], y[train], seed), X),
-            "dropped": (given(1), kept),
-            "near 1": (given(near[0]), X),
-            "near 0": (given(near[1]), X),
+        candidates = (clone(ours).set_params(strength=strength) for strength in STRENGTHS)
+        tried = [merit_and_score(each, model, X, y, train, test, seed) for each in candidates]
+        scores = {
+            "plain": score(given(1, X.shape[1]), model, X, y, train, test),
+            "weighted": tried[-1][1],
+            "strength 0": tried[0][1],
+            "tuned": max(tried, key=lambda pair: pair[0])[1],
+            "dropped": score(given(1, len(kept)), model, X[:, kept], y, train, test),
+            "near 1": score(given(near[0], n_groups), model, X, y, train, test),
+            "near 0": score(given(near[1], n_groups), model, X, y, train, test),
         }
-        for method, (estimator, table) in methods.items():
-            results.append((model, method, score(estimator, model, table, y, train, test)))
+        results += [(model, method, value) for method, value in scores.items()]
     return results
 
 
@@ -197,7 +212,7 @@ def print_tables(scores: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.does_it_help", description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3, help="of five-fold cross-validation")
+    parser.add_argument("--repeats", type=int, default=4, help="of five-fold cross-validation")
     parser.add_argument("--only", default="", help="use the sets whose name contains this text")
     parser.add_argument("--csv", help="also write every fold's scores to this file")
     arguments = parser.parse_args()
