@@ -33,7 +33,7 @@ class Recorder(Collector):
     seed=st.integers(0, 999),
     gaps=st.sampled_from([0, 0, 0.01, 0.2]),
     method=st.sampled_from(METHODS),
-    choice=st.sampled_from(["whole", "16 folded", "80 folded", "4 principal"]),
+    choice=st.sampled_from(["whole", "whole mixed", "16 folded", "80 mixed", "4 principal"]),
 )
 def test_a_pair_exactly_on_its_bar_gets_through(kind, n_rows, seed, gaps, method, choice):
     table = make_table(kind, (n_rows, 40), seed, gaps)

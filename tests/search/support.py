@@ -60,12 +60,13 @@ def store_for(screen):
 
 
 def bridges_named(choice, draft):
-    """Bridges as `Bridges.describe` names them, or "whole"."""
+    """Bridges as `Bridges.describe` names them, or "whole". Folds may be "mixed"."""
     n_rows, count = draft.job.n_rows, int(choice.split()[0].replace("whole", "0"))
     if choice.endswith("principal"):
         sample = draft.units(np.arange(len(draft.values)))
         return principal_bridges(principal_directions(sample, count), count)
-    return Bridges(n_rows, count if 0 < count < n_rows else n_rows)
+    mixed = choice.endswith("mixed") and not draft.facts["gaps"].any()
+    return Bridges(n_rows, count if 0 < count < n_rows else n_rows, mixed=mixed)
 
 
 @contextmanager

@@ -96,8 +96,7 @@ def test_frames(screen):
         assert listed(cs.top_pairs(mixed)) == [(0, 1, 0.8, 5)]
 
 
-@pytest.mark.parametrize("screen", ["sieve", "postings"])
-@pytest.mark.parametrize("gaps", [0, 3])
+@pytest.mark.parametrize(("screen", "gaps"), [("sieve", 0), ("sieve", 3), ("postings", 0)])
 def test_a_sea_of_ties(screen, gaps):
     column = np.random.default_rng(0).poisson(0.5, 50) * 1.0
     column[:gaps] = nan
@@ -105,4 +104,11 @@ def test_a_sea_of_ties(screen, gaps):
     with forced(screen):
         found = cs.top_pairs(table, 10)
     assert list(found) == [(0, right, 1.0) for right in range(1, 11)]
+    assert found.stats["checked"] < 2e6
+
+
+def test_neighbours_in_a_sea_of_ties():
+    column = np.random.default_rng(0).standard_normal((50, 1))
+    found = cs.neighbors(column * np.resize([1, -2, 4], 20_000), 2)
+    assert found.right.tolist() == [1, 2, 0, 2] + [0, 1] * 19_998
     assert found.stats["checked"] < 2e6

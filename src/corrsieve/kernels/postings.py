@@ -206,9 +206,9 @@ def scan_postings(
 
         # Columns that the lists did not reach have r near -shift_i·shift_j, which is strongest at
         # the two ends of the order of shifts.
-        for end in range(2 if least <= 0 else 0):
+        for backwards in range(2 if least <= 0 else 0):
             for step in range(len(runs) - 1):
-                run = len(runs) - 2 - step if end else step
+                run = len(runs) - 2 - step if backwards else step
                 r = -shift * scaled[order[runs[run]]]["shift"]
                 best = strength_of(r, sign) + rest + abs(r) * 1e-13
                 if grade(best, 0 if directed else column) < bar:

@@ -34,7 +34,7 @@ def write_ranks(
         present = below_zero = 0
         for row in range(len(key)):
             present += column[row] == column[row]
-            below_zero += np.int64(column[row] < 0) + np.int64(column[row] <= 0)
+            below_zero += int(column[row] < 0) + int(column[row] <= 0)
         start, disordered = 0, False
         while start < present:
             value, stop = column[np.uint64(key[start]) & mask], start + 1

@@ -1,5 +1,7 @@
 """The sieve's inner loop: int8 tiles, then drafts for the pairs that the tiles let through."""
 
+from typing import Any
+
 import numpy as np
 
 from corrsieve.kernels import formulas
@@ -80,12 +82,12 @@ def pack_panel(words: np.ndarray, notes: np.ndarray, slots: np.ndarray, panel: t
 
 
 @inlined
-def _notes(panel_notes: np.ndarray, note: int, column: int) -> object:
+def _notes(panel_notes: np.ndarray, note: int, column: int) -> Any:
     return load(panel_notes, note * panel_notes.shape[1] + column, COLUMNS, np.float32)
 
 
 @inlined
-def _needed(chord: object) -> object:
+def _needed(chord: Any) -> Any:
     """The least product of two unit vectors that are at most `chord` apart."""
     return (1.0 - _ROUNDING) - 0.5 * chord * chord
 

@@ -16,6 +16,7 @@ from corrsieve.kernels.vectors import bits, largest, load, rint, splat, store, t
 
 LANES = 16
 EPSILON = 2.0**-24
+MIXING_STAGES = 8
 
 # A sketch's notes. The last five describe its integers, and only the test for gaps reads them.
 SCALE, REST, CHORD, SQUARES, SUM, ERROR, GAPS, DRIFT = range(8)
@@ -44,6 +45,22 @@ def fold(
                 values = load(draft, row, LANES, np.float32)
                 sums += where(values != GAP, values, 0) * load(weights, row, LANES, np.float32)
             store(out[slot], coordinate, sums * unit)
+
+
+@compiled(allocates=False)
+def mix(coordinates: np.ndarray) -> None:
+    """Turn each row by the stages of a Hadamard transform, which spreads a spike out."""
+    width = coordinates.shape[1]
+    for slot in range(len(coordinates)):
+        values = coordinates[slot]
+        for stage in range(MIXING_STAGES):
+            stride = LANES << stage
+            for top in range(0, width - stride, 2 * stride):
+                for place in range(top, min(top + stride, width - stride), LANES):
+                    x = load(values, place, LANES, np.float32) * 0.5**0.5
+                    y = load(values, place + stride, LANES, np.float32) * 0.5**0.5
+                    store(values, place, x + y)
+                    store(values, place + stride, x - y)
 
 
 @compiled(allocates=False)

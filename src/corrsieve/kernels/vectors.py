@@ -183,7 +183,9 @@ def load(typing: Any, array: Any, index: Any, lanes: Any, dtype: Any) -> Any:
     wanted = Vector(dtype.instance_type, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = address(context, builder, array, *values[:2], context.get_value_type(stored))
+        place = address(
+            context, builder, array, values[0], values[1], context.get_value_type(stored)
+        )
         return _convert(context, builder, builder.load(place, align=1), stored, wanted)
 
     return wanted(array, types.intp, lanes, dtype), emit
@@ -195,7 +197,9 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value = _convert(context, builder, values[2], vector, Vector(array.dtype, vector.lanes))
-        builder.store(value, address(context, builder, array, *values[:2], value.type), align=1)
+        builder.store(
+            value, address(context, builder, array, values[0], values[1], value.type), align=1
+        )
 
     return types.void(array, types.intp, vector), emit
 
@@ -205,7 +209,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to bring an element into the cache. It need not exist."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = address(context, builder, array, *values, I8)
+        place = address(context, builder, array, values[0], values[1], I8)
         call(builder, "llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
 
     return types.void(array, types.intp), emit
@@ -281,12 +285,13 @@ def transpose_square(
     stored, wanted = Vector(source.dtype, 8), Vector(target.dtype, 8)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def run(kind: Any, array: Any, first: Any, stride: Any, number: int) -> Any:
+        def run(kind: Any, operands: Any, number: int) -> Any:
+            array, first, stride = operands
             index = builder.add(first, builder.mul(stride, I64(number)))
             lanes = context.get_value_type(Vector(kind.dtype, 8))
             return address(context, builder, kind, array, index, lanes)
 
-        runs = [builder.load(run(source, *values[:3], number), align=1) for number in range(8)]
+        runs = [builder.load(run(source, values[:3], number), align=1) for number in range(8)]
         runs = [_convert(context, builder, value, stored, wanted) for value in runs]
         for span in (1, 2, 4):
             low = [lane + 8 - span if lane & span else lane for lane in range(8)]
@@ -295,7 +300,7 @@ def transpose_square(
                 runs[number] = shuffle(builder, *pair, low)
                 runs[number + span] = shuffle(builder, *pair, (lane + span for lane in low))
         for number, value in enumerate(runs):
-            builder.store(value, run(target, *values[3:], number), align=1)
+            builder.store(value, run(target, values[3:], number), align=1)
 
     index = types.intp
     return types.void(source, index, index, target, index, index), emit

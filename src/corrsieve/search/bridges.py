@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from corrsieve.kernels.gather import aligned, padded
-from corrsieve.kernels.sketches import EPSILON, LANES, NOTES, add_gap_planes, fold, quantise
+from corrsieve.kernels.sketches import (
+    EPSILON,
+    LANES,
+    MIXING_STAGES,
+    NOTES,
+    add_gap_planes,
+    fold,
+    mix,
+    quantise,
+)
 from corrsieve.kernels.tiles import AMPLITUDE, SLOWNESS, count_runs
 from corrsieve.search.draft import Draft
 
@@ -35,12 +44,14 @@ class Bridges:
 
     A fold costs nothing to find and one addition for each value, and holds about `count / n` of
     every column, however spiky. That rules out unrelated pairs once the bar is above
-    `1 - count / n`. With `count >= n` it is the whole column.
+    `1 - count / n`. With `count >= n` it is the whole column. Spiky coordinates round badly,
+    so those of a fold may be `mixed`.
     """
 
     n_rows: int
     count: int
     basis: np.ndarray | None = None
+    mixed: bool = False
 
     @property
     def whole(self) -> bool:
@@ -48,13 +59,13 @@ class Bridges:
 
     @property
     def depth(self) -> int:
-        return padded(self.count, 4)
+        return padded(self.count, LANES if self.mixed else 4)
 
     @property
     def coordinate_error(self) -> float:
         """A bound on the length of the error that float32 sums leave in the coordinates."""
         if self.basis is None:
-            return EPSILON * (self.n_rows // self.count + 8)
+            return EPSILON * (self.n_rows // self.count + 8 + 4 * MIXING_STAGES * self.mixed)
         return EPSILON * (self.n_rows + 8) * self.count**0.5
 
     @property
@@ -82,9 +93,9 @@ class Bridges:
         if self.basis is not None:
             basis = np.zeros((height, padded(self.count, LANES)), np.float32)
             basis[: self.n_rows, : self.count] = self.basis
-        elif not self.whole:
+        elif self.mixed or not self.whole:
             sizes = np.bincount(np.arange(self.n_rows) % self.count)
-            weights, width = random_signs(height) * np.resize(sizes**-0.5, height), self.count
+            weights, width = random_signs(height) * np.resize(sizes**-0.5, height), self.depth
             weights = weights.astype(np.float32)
         tolerances = self.coordinate_error, self.square_error, self.finest_step, self.whole
         step = max(1 if self.basis is None else 128, _CACHED_VALUES // width)
@@ -94,6 +105,8 @@ class Bridges:
             for start in range(span.start, span.stop, step):
                 block = ids[start : min(start + step, span.stop)]
                 fold(draft.values, draft.facts, block, weights, folded)
+                if self.mixed:
+                    mix(folded[: len(block)])
                 coordinates = folded if self.basis is None else folded[: len(block)] @ basis
                 quantise(coordinates, block, draft.facts, tolerances, tuple(sketch), start)
                 if gap_planes:
@@ -108,7 +121,9 @@ class Bridges:
         projection = (
             0 if self.basis is None else self.n_rows * (0.05 + padded(self.count, LANES) / 80)
         )
-        return (40 + 0.1 * self.n_rows + 0.3 * self.count + projection) * SLOWNESS
+        return (
+            40 + 0.1 * self.n_rows + (0.6 if self.mixed else 0.3) * self.count + projection
+        ) * SLOWNESS
 
 
 def principal_directions(sample: np.ndarray, count: int) -> np.ndarray:

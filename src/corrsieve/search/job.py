@@ -9,12 +9,14 @@ from typing import Literal, Protocol
 import numpy as np
 
 from corrsieve.kernels.formulas import RANK_DRIFT
-from corrsieve.runtime.threads import Team
+from corrsieve.runtime.threads import Team, thread_count
 from corrsieve.search.collectors import Collector
 
 Method = Literal["pearson", "spearman", "cosine"]
 Sign = Literal["both", "positive", "negative"]
 SIGNS = {"both": 0, "positive": 1, "negative": -1}
+# Of the budget, this share is for pairs and for scratch space. The rest is for the columns.
+SCRATCH_SHARE = 0.3
 
 
 def default_min_overlap(n_rows: int) -> int:
@@ -55,8 +57,16 @@ class Job:
         return 2 * RANK_DRIFT if self.method == "spearman" else 0.0
 
     @property
+    def scratch(self) -> int:
+        """The most bytes that one thread works in."""
+        ranking = 80 * self.n_rows * (self.method == "spearman")
+        return max(ranking, 20_000_000 if self.n_rows > 4096 else 4_000_000)
+
+    @property
     def team(self) -> Team:
-        return Team(self.n_jobs)
+        """As many of the threads as the budget has scratch space for."""
+        fitting = int(SCRATCH_SHARE * self.memory) // self.scratch
+        return Team(max(1, min(thread_count(self.n_jobs), fitting)))
 
     def judge(self, present: np.ndarray, nonzero: np.ndarray, varies: np.ndarray) -> np.ndarray:
         """Each column's `Verdict`."""

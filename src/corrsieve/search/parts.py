@@ -51,7 +51,7 @@ class Part:
         large = list(self.large_integers)
         places = np.flatnonzero(np.isin(columns, large)) if large else ()
         return Part(
-            matrix, self.ids[columns], {at: self.large_integers[columns[at]] for at in places}
+            matrix, self.ids[columns], {int(at): self.large_integers[columns[at]] for at in places}
         )
 
     def without_rare(self, job: Job, verdicts: np.ndarray) -> "Part":

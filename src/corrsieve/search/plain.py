@@ -109,8 +109,8 @@ def correlate(left: Columns, right: Columns, job: Job, team: Team) -> Tile:
         return Tile(product, 0.0, job.n_rows)
     n = np.minimum.outer(left.moments.present, right.moments.present)
     n[np.ix_(left.gappy, right.gappy)] = masked[4]
-    own = _on_shared_rows(left, right.gappy, *masked[:2], n, job)
-    other = [part.T for part in _on_shared_rows(right, left.gappy, *masked[2:4], n.T, job)]
+    own = _on_shared_rows(left, right.gappy, masked[0], masked[1], n, job)
+    other = [part.T for part in _on_shared_rows(right, left.gappy, masked[2], masked[3], n.T, job)]
     r = (product - own[0] * other[0]) * own[1] * other[1]
     chord = own[2] + other[2]
     r[chord >= 2] = 0

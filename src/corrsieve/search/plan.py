@@ -22,6 +22,8 @@ _HIT_COST = 30
 _TRIAL_COST = 150_000
 _GROWTH = 1.4
 _MOST_PRINCIPAL = 128
+# A column's largest value in standard deviations. It is about 4 for a normal one.
+_SPIKY = 7
 
 
 class Planner:
@@ -34,6 +36,8 @@ class Planner:
         size = int(np.clip(len(self._ids) // 24, min(STRIP, 32 + len(self._ids) // 10), 8 * STRIP))
         self._samples = [sample_of(side[~gaps.loose[side]], size) for side in sides]
         self._loose_share = float(gaps.loose[self._ids].mean())
+        peaks = np.abs(draft.units(sample_of(self._ids, 16))).max(axis=1)
+        self._spiky = bool(peaks.mean() * self._n_rows**0.5 > _SPIKY)
         self._directions: np.ndarray | None = None
 
     def choose(
@@ -41,7 +45,7 @@ class Planner:
     ) -> Bridges:
         """The cheapest bridges for `pairs` more pairs, of which the band leaves `band_share`."""
         n_rows, threads = self._n_rows, self._draft.team.size
-        whole = Bridges(n_rows, n_rows)
+        whole = Bridges(n_rows, n_rows, mixed=self._spiky and not self._gaps.usual)
 
         def least_cost(bridges: Bridges) -> float:
             sketching = 0 if bridges is current else len(self._ids) * bridges.sketching_cost
@@ -99,7 +103,7 @@ class Planner:
         count = share * self._n_rows
         count += 3 * count**0.5
         while (count := padded(int(count) + 1, LANES)) < self._n_rows:
-            yield Bridges(self._n_rows, count)
+            yield Bridges(self._n_rows, count, mixed=self._spiky)
             count *= 1 + (_GROWTH - 1) * (1 - count / self._n_rows)
 
     def _principals(self, most: int) -> Iterator[Bridges]:

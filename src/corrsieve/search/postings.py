@@ -226,7 +226,7 @@ class _Index:
         operands = self._table, index, self._by_shift, (queries, *partners), rule, scratch
         while state[kernel.CURSOR] < len(queries):
             count = kernel.scan_postings(*operands, state, out, _BATCH)
-            found = Candidates.of(*(array[:count] for array in out), n=height)
+            found = Candidates.of(*[*(array[:count] for array in out), height])
             found.radius[found.radius < _AS_GOOD_AS_CHECKED] = 0
             state[kernel.EXACT] += count - np.count_nonzero(found.radius)
             offer(found)

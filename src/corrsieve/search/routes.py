@@ -8,7 +8,7 @@ import numpy as np
 
 from corrsieve.errors import TooLargeError
 from corrsieve.runtime.memory import format_size
-from corrsieve.search.job import Job, Screen, count_pairs
+from corrsieve.search.job import SCRATCH_SHARE, Job, Screen, count_pairs
 from corrsieve.search.parts import Part
 from corrsieve.search.plain import TILE, PlainScreen
 from corrsieve.search.standardise import read_block
@@ -18,8 +18,6 @@ _SMALL_WORK, _SMALL_VALUES = 2.5e8, 2e6
 # With gaps, Spearman may have to rank every pair again, which NumPy does slowly.
 _SMALL_RANKING = 4e6
 _TALL_ROWS, _NARROW = 1 << 16, 64
-# Of the budget, this share is for the columns. The rest is for pairs and for scratch space.
-_COLUMN_SHARE = 0.7
 _BYTES_PER_COLUMN = 250
 _BYTES_PER_ENTRY = 48
 _DENSE_PARTS_BYTES = 128e6
@@ -53,7 +51,7 @@ def choose_route(sides: Sequence[Part], job: Job) -> Route:
     small = pairs * (n_rows + 200) <= _SMALL_WORK and n_rows * width <= _SMALL_VALUES
     if small and not (job.drift and pairs * n_rows > _SMALL_RANKING and any(map(_has_gaps, sides))):
         return Route("plain", width)
-    room = _COLUMN_SHARE * job.memory
+    room = job.memory - max(SCRATCH_SHARE * job.memory, job.scratch)
     if any(side.is_sparse for side in sides):
         entries = sum(side.matrix.nnz if side.is_sparse else n_rows * len(side) for side in sides)
         if _suits_postings(sides, pairs, n_rows):
@@ -76,7 +74,7 @@ def _has_gaps(side: Part) -> bool:
 
 
 def _fitting(room: float, per_column: float, job: Job) -> int:
-    least = max(4 * per_column / _COLUMN_SHARE, 16e6)
+    least = max(4 * per_column / (1 - SCRATCH_SHARE), 4 * per_column + job.scratch, 16e6)
     if job.memory < least:
         raise TooLargeError(
             f"max_memory is {format_size(job.memory)}, "

@@ -11,6 +11,7 @@ _FEWEST = 1000
 _PRODUCTS_PER_ORDERING = 5e6
 _FEWEST_ORDERINGS, _MOST_ORDERINGS = 3, 48
 _UNUSABLE = 255
+_CROWD = 100
 
 
 def seed_bar(
@@ -22,7 +23,10 @@ def seed_bar(
 ) -> None:
     """Estimate the pairs whose signatures sort next to each other and differ least."""
     ids = left if right is None else np.concatenate([left, right])
-    if collector.directed or collector.quota is None or collector.quota > len(ids):
+    if collector.quota is None or collector.quota > len(ids):
+        return
+    if collector.directed:
+        _try(draft, *_likely_copies(signatures, left, right, collector.quota), collector)
         return
     codes, place_bits = signatures[ids], np.uint64(len(ids).bit_length())
     used, count = min(64, draft.job.n_rows), max(_FEWEST, len(ids) // 8, 4 * collector.quota)
@@ -49,10 +53,32 @@ def seed_bar(
     pairs, distances = map(np.concatenate, zip(*draft.team.map(nearest, range(turns)), strict=True))
     chosen = np.sort(pairs[_least(distances, count * turns // _FEWEST_ORDERINGS)])
     chosen = chosen[np.diff(chosen, prepend=-1) != 0]
+    _try(draft, ids[chosen >> 32], ids[chosen & 0xFFFFFFFF], collector)
+
+
+def _try(draft: Draft, left: np.ndarray, right: np.ndarray, collector: Collector) -> None:
+    """Raise the collector's bars by some pairs, which the scan will find again."""
     trial = collector.branch(collector.bars)
     trial.check = collector.check
-    trial.offer(draft.estimate(ids[chosen >> 32], ids[chosen & 0xFFFFFFFF]))
+    trial.offer(draft.estimate(left, right))
+    if collector.directed and len(left):
+        trial.finish()
     collector.checked += trial.checked
+
+
+def _likely_copies(
+    signatures: np.ndarray, left: np.ndarray, right: np.ndarray | None, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pair each column of a crowd of one signature with its first k, which win a tie of copies."""
+    partners = left if right is None else right
+    codes = np.minimum(signatures, signatures ^ np.bitwise_or.reduce(signatures))
+    partners = partners[np.argsort(codes[partners], kind="stable")]
+    starts = np.searchsorted(codes[partners], codes[left])
+    stops = np.searchsorted(codes[partners], codes[left], "right")
+    crowded = stops - starts > _CROWD * k
+    owners = left[crowded].repeat(k + 1)
+    first = partners[(starts[crowded, None] + np.arange(k + 1)).ravel()]
+    return owners[owners != first], first[owners != first]
 
 
 def _shuffled(codes: np.ndarray, turn: int, used: int) -> np.ndarray:
