@@ -24,6 +24,7 @@ _GROWTH = 1.4
 _MOST_PRINCIPAL = 128
 # A column's largest value in standard deviations. It is about 4 for a normal one.
 _SPIKY = 7
+_STRUCTURED = 1.3
 
 
 class Planner:
@@ -62,6 +63,8 @@ class Planner:
                     break
                 if (price := cost(bridges)) < lowest:
                     best, lowest = bridges, price
+                    if price < 1.15 * least_cost(bridges):
+                        break
             return best, lowest
 
         best = current or whole
@@ -82,7 +85,7 @@ class Planner:
             else (n_rows * count * 60 + count**3) * threads * SLOWNESS
         )
         hoped = least_cost(Bridges(n_rows, max(4, count // 4), np.empty(0))) + fitting + unavoidable
-        if count and 1.3 * hoped < lowest:
+        if count and 1.3 * hoped < lowest and self._has_structure():
             best, lowest = cheapest(self._principals(count), best, lowest)
         return best
 
@@ -105,6 +108,12 @@ class Planner:
         while (count := padded(int(count) + 1, LANES)) < self._n_rows:
             yield Bridges(self._n_rows, count, mixed=self._spiky)
             count *= 1 + (_GROWTH - 1) * (1 - count / self._n_rows)
+
+    def _has_structure(self) -> bool:
+        """Whether nearly all columns correlate with the others more than noise would."""
+        units = self._draft.units(sample_of(self._ids, 64, seed=2))
+        squares = (np.square(units @ units.T).sum(axis=1) - 1) / (len(units) - 1)
+        return bool(np.sort(squares)[len(units) // 8] * self._n_rows > _STRUCTURED)
 
     def _principals(self, most: int) -> Iterator[Bridges]:
         if self._directions is None:
