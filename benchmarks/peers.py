@@ -1,16 +1,18 @@
 """The strongest ways that we know to do these jobs by hand, with float32 BLAS."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 BLOCK = 1024
 
 
-def unit_columns(table: np.ndarray) -> np.ndarray:
+def unit_columns(table: np.ndarray, centre: bool = True) -> np.ndarray:
     """The columns that vary, as float32 unit rows."""
     columns = np.array(table.T, np.float32, order="C")
-    columns -= columns.mean(axis=1, keepdims=True)
+    if centre:
+        columns -= columns.mean(axis=1, keepdims=True)
     lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
     if not lengths.all():
         columns, lengths = columns[lengths > 0], lengths[lengths > 0]
@@ -27,17 +29,67 @@ def _upper_tiles(columns: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
             yield top, start, np.triu(tile, 1) if top == start else tile
 
 
-def blocked_top(table: np.ndarray, k: int) -> np.ndarray:
-    """The k largest |r|. It looks inside only the tiles that beat the k-th so far."""
+def _top_of(tiles: Iterable[np.ndarray], k: int, sign: str) -> np.ndarray:
+    """It looks inside only the tiles that beat the k-th so far."""
     kept, bar = np.empty(0, np.float32), 0.0
-    for _, _, tile in _upper_tiles(unit_columns(table)):
-        if tile.max() > bar or tile.min() < -bar:
-            np.abs(tile, out=tile)
+    for tile in tiles:
+        if (sign != "negative" and tile.max() > bar) or (sign != "positive" and tile.min() < -bar):
+            if sign != "positive":
+                (np.abs if sign == "both" else np.negative)(tile, out=tile)
             kept = np.concatenate([kept, tile[tile > bar]])
             if len(kept) > k:
                 kept = np.partition(kept, -k)[-k:]
                 bar = kept[0]
     return np.sort(kept)[::-1]
+
+
+def blocked_top(table: np.ndarray, k: int, sign: str = "both", centre: bool = True) -> np.ndarray:
+    """The k largest of |r|, r or -r."""
+    return _top_of((tile for _, _, tile in _upper_tiles(unit_columns(table, centre))), k, sign)
+
+
+def blocked_top_against(table: np.ndarray, k: int, against: np.ndarray) -> np.ndarray:
+    left, right = _blocks(unit_columns(table)), _blocks(unit_columns(against))
+    return _top_of((first @ second.T for first in left for second in right), k, "both")
+
+
+def blocked_neighbors(table: np.ndarray, k: int, against: np.ndarray | None = None) -> np.ndarray:
+    """Each column's k largest |r|, found along with its partners."""
+    columns = unit_columns(table)
+    partners = columns if against is None else unit_columns(against)
+    found = []
+    for number, block in enumerate(_blocks(columns, BLOCK // 4)):
+        strip = block @ partners.T
+        if against is None:
+            np.fill_diagonal(strip[:, number * BLOCK // 4 :], 0)
+        best = np.argpartition(np.abs(strip, out=strip), -k)[:, -k:]
+        found.append(np.take_along_axis(strip, best, axis=1))
+    return np.concatenate(found)
+
+
+def gram_top(table: np.ndarray, k: int) -> np.ndarray:
+    """The k largest |r| of a tall table: `np.corrcoef` in float32, which transposes nothing."""
+    centred = np.subtract(table, table.mean(axis=0, dtype=np.float64).astype(np.float32), dtype="f")
+    return _top_of_products(centred.T @ centred, k)
+
+
+def sparse_top(table: Any, k: int) -> np.ndarray:
+    """The k largest |r| of a sparse table whose p × p matrix fits, centred by algebra."""
+    table = table.astype(np.float32)
+    products, sums = (table.T @ table).toarray(), table.sum(axis=0)
+    products -= np.outer(sums, sums / table.shape[0])
+    return _top_of_products(products, k)
+
+
+def _top_of_products(products: np.ndarray, k: int) -> np.ndarray:
+    scales = products.diagonal() ** -0.5
+    products *= scales
+    products *= scales[:, None]
+    return _top_of(_blocks(np.triu(products, 1), BLOCK // 4), k, "both")
+
+
+def _blocks(columns: np.ndarray, size: int = BLOCK) -> list[np.ndarray]:
+    return [columns[start : start + size] for start in range(0, len(columns), size)]
 
 
 def blocked_above(table: np.ndarray, threshold: float) -> np.ndarray:
