@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import corrsieve as cs
-from corrsieve.scores import choosing
+from corrsieve.scores import choosing, shortlist
 from tests.oracle import correlations
 from tests.scores.brute import greedy, matrix_of, messy
 
@@ -52,10 +52,11 @@ def test_a_pipeline_is_tuned_and_pickled():
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("shared_columns", [0, 2048])
+@pytest.mark.parametrize("way", ["alone", "together", "sweep"])
 @pytest.mark.parametrize(("gaps", "method", "sign"), [(0, "pearson", 0), (0.5, "spearman", -1)])
-def test_each_target_gets_its_best_columns(monkeypatch, store, shared_columns, gaps, method, sign):
-    monkeypatch.setattr(choosing, "_SHARED_COLUMNS", shared_columns)
+def test_each_target_gets_its_best_columns(monkeypatch, store, way, gaps, method, sign):
+    monkeypatch.setattr(choosing, "_SHARED_COLUMNS", 2048 * (way == "together"))
+    monkeypatch.setattr(choosing, "_suits_sweep", lambda *_: way == "sweep")
     X = messy(40, 36, gaps)
     y = np.random.default_rng(1).normal(size=(40, 4)) + np.nan_to_num(X[:, [0, 7, 8, 12]])
     y[:, 2] = 3
@@ -72,6 +73,20 @@ def test_each_target_gets_its_best_columns(monkeypatch, store, shared_columns, g
                 found, np.where(selected < 0, np.nan, r[selected]), atol=1e-12
             )
         assert set(fitted.get_support(indices=True)) == set(fitted.selected_.flat) - {-1}
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("method", ["pearson", "cosine"])
+@pytest.mark.parametrize("sign", ["both", "negative"])
+def test_the_shortlist_loses_no_column(monkeypatch, order, method, sign):
+    X = np.asarray(messy(40, 300, 0.1), order=order)
+    y = np.random.default_rng(1).normal(size=(40, 5)) / 9 - np.nan_to_num(X[:, [0, 6, 7, 8, 12]])
+    chooser = cs.SelectByCorrelation(2, method=method, sign=sign)
+    expected = chooser.fit(X, y).selected_
+    for name, value in {"_MANY_VALUES": 0, "_RUN_VALUES": 200, "_BLOCK_VALUES": 900}.items():
+        monkeypatch.setattr(shortlist, name, value)
+    monkeypatch.setattr(shortlist, "_SHORTEST_RUN", 50)
+    np.testing.assert_array_equal(chooser.fit(X, y).selected_, expected)
 
 
 def test_each_class_is_a_target():

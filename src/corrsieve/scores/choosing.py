@@ -1,17 +1,27 @@
 """For each of many targets, the columns that are most correlated with it."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from corrsieve.kernels.formulas import strength_of
 from corrsieve.runtime.threads import spans
 from corrsieve.scores.greedy import Graph, Sifter
-from corrsieve.scores.links import Linker
+from corrsieve.scores.links import Linker, unseen
+from corrsieve.scores.pairwise import correlate_all, judge_columns
+from corrsieve.scores.shortlist import shortlist
+from corrsieve.scores.work import Measure, Work
 from corrsieve.search.candidates import BYTES_PER_PAIR, Candidates, stable_order
 from corrsieve.search.capacity import require_room
+from corrsieve.search.collectors import THRESHOLD_TOLERANCE
 from corrsieve.search.parts import Part
 
 _GROWTH = 4
 # Targets share one search for repeats while their candidates are no more than this.
 _SHARED_COLUMNS = 2048
+# In ns: a search, a candidate in it, a pair in a sweep, and a value or a product in either.
+_SEARCH_COST, _CANDIDATE_COST, _PAIR_COST, _VALUE_COST, _PRODUCT_COST = 1e6, 3000, 6, 8, 0.04
+_SWEEP_BYTES, _SWEPT_TARGETS = 40, 512
 
 
 def choose_columns(
@@ -30,6 +40,13 @@ def choose_columns(
     waiting, count = np.arange(len(targets)), k
     while len(waiting):
         count, unfinished = min(_GROWTH * count, len(part)), []
+        if count > _GROWTH * k and _suits_sweep(part, len(waiting), k, count):
+            step = int(
+                np.clip(ranker.job.memory / 2 / (_SWEEP_BYTES * len(part)), 1, _SWEPT_TARGETS)
+            )
+            for batch in (waiting[span] for span in spans(len(waiting), step)):
+                chosen[batch], r[batch] = _sweep(part, targets.pick(batch), k, ranker, repeats)
+            break
         step = max(1, ranker.job.memory // (4 * BYTES_PER_PAIR * count))
         for batch in (waiting[span] for span in spans(len(waiting), step)):
             best, owners, _ = _candidates(part, targets.pick(batch), count, ranker)
@@ -44,12 +61,46 @@ def choose_columns(
     return chosen, r
 
 
+def _suits_sweep(part: Part, n_targets: int, k: int, count: int) -> bool:
+    """Whether sweeping costs less than `count` candidates each, and the more that may follow."""
+    n_rows = part.matrix.shape[0]
+    each = _SEARCH_COST + count * (_CANDIDATE_COST + _VALUE_COST * n_rows)
+    column = _VALUE_COST * n_rows + n_targets * (_PAIR_COST + _PRODUCT_COST * n_rows)
+    return bool(k * len(part) * column < 3 * n_targets * each)
+
+
+def _sweep(
+    part: Part, targets: Part, k: int, ranker: Linker, repeats: Linker
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where most columns are repeats: each target takes its best, and strikes out what repeats it."""
+    work = Work(part, Measure(ranker.job), None, unseen)
+    usable = np.flatnonzero(judge_columns(work, np.arange(len(part))) == 0)
+    found = correlate_all(work, targets, usable)
+    strengths = np.nan_to_num(strength_of(found, ranker.sign).round(12), copy=False, nan=-np.inf)
+    chosen, r = np.full((len(targets), k), -1), np.full((len(targets), k), np.nan)
+    for place in range(k):
+        best = strengths.argmax(axis=1)
+        served = np.flatnonzero(strengths[np.arange(len(best)), best] > -np.inf)
+        best = best[served]
+        chosen[served, place], r[served, place] = usable[best], found[served, best]
+        if not len(served) or place == k - 1:
+            break
+        distinct, homes = np.unique(best, return_inverse=True)
+        struck = np.abs(correlate_all(work, part.pick(usable[distinct]), usable))
+        struck = struck >= repeats.threshold - THRESHOLD_TOLERANCE
+        for target, home in zip(served, homes, strict=True):
+            np.putmask(strengths[target], struck[home], -np.inf)
+        strengths[served, best] = -np.inf
+    return chosen, r.clip(-1, 1)
+
+
 def _candidates(
     part: Part, targets: Part, count: int, ranker: Linker
 ) -> tuple[Candidates, np.ndarray, np.ndarray]:
     """The best pairs, target by target: with their targets, and their places for those."""
-    best = ranker.strongest(targets, part, count)
-    best = best[stable_order(best.left)]
+    columns = shortlist(part, targets, count, ranker)
+    best = ranker.strongest(targets, part.pick(columns), count)
+    best = replace(best, right=columns[best.right])[stable_order(best.left)]
     return best, best.left, np.arange(len(best)) - np.searchsorted(best.left, best.left)
 
 

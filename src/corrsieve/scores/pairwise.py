@@ -73,6 +73,22 @@ def _panelled_width(work: Work, groups: list[tuple[np.ndarray, np.ndarray | None
     return min(max(even, 2 * _NARROWEST_BLOCK), fitting // 2, _WIDEST_BLOCK)
 
 
+def correlate_all(work: Work, others: Part, columns: np.ndarray) -> np.ndarray:
+    """The r of each of `others` with each of `columns`, all of which vary. NaN where there is none."""
+    width, r = _block_width(work), np.empty((len(others), len(columns)))
+    step = min(width**2 // min(len(others), width), _fitting_columns(work))
+    cuts = [
+        (rows, span) for rows in spans(len(others), width) for span in spans(len(columns), step)
+    ]
+
+    def fill(rows: slice, span: slice) -> None:
+        parts = [others.pick(np.arange(rows.start, rows.stop)), work.part.pick(columns[span])]
+        r[rows, span] = _Pairs(parts, work.measure.alone(), streamed=True).tile().r
+
+    list(work.run((partial(fill, *cut) for cut in cuts), len(cuts)))
+    return r
+
+
 def judge_columns(work: Work, columns: np.ndarray) -> np.ndarray:
     """The verdict on each of `columns`."""
     width = _block_width(work)
