@@ -55,6 +55,18 @@ def test_any_bridges_over_several_rounds(kind, choice):
         assert_searches_agree(table, k=30)
 
 
+@pytest.mark.parametrize("blur", [1e-2, 1e-4])
+@pytest.mark.parametrize("sign", SIGNS)
+def test_crowds_of_near_copies(blur, sign):
+    rng = np.random.default_rng(0)
+    table = rng.standard_normal((20, 1)) * rng.choice([-1, 2], 500)
+    table += blur * rng.standard_normal(table.shape)
+    table[:, ::20] = rng.standard_normal((20, 25))
+    with forced("sieve"):
+        assert_searches_agree(table, sign=sign)
+        assert_searches_agree(table[:, :250], table[:, 250:], sign=sign)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("sign", SIGNS)
 def test_sparse_rows_left_out_of_the_index(method, sign):

@@ -165,6 +165,29 @@ def _load_rows(sketch: tuple, rows: tuple, top: int, bars: np.ndarray, scratch: 
     return scale, rest, chord, farthest
 
 
+@inlined
+def _next_hit(
+    sketch: tuple, panel: tuple, scratch: tuple, largest: tuple, column: int, end: int
+) -> int:
+    """Find, and store, the first tile that the rows' largest notes cannot rule out.
+
+    The loop writes nothing, so all that it reads about the rows stays in registers.
+    """
+    words, notes = panel[:2]
+    scale, rest, chord, farthest = largest
+    while column < end:
+        own = words[0, np.uint64(column) // np.uint64(COLUMNS)]
+        tile = multiply(sketch[0], sketch[1], scratch[0], own, words.shape[2])
+        bound = column_peaks(tile) * _notes(notes, SCALE, column) * scale
+        bound += _notes(notes, REST, column) * rest
+        chords = max(_notes(notes, REACH, column), farthest) + _notes(notes, CHORD, column)
+        if bits(bound >= _needed(chords + chord)):
+            store_tile(scratch[2], tile)
+            break
+        column += COLUMNS
+    return column
+
+
 @compiled(allocates=False)
 def scan(
     sketch: tuple[np.ndarray, np.ndarray, np.ndarray],
@@ -183,14 +206,13 @@ def scan(
     strips of `rows`, which strips of the panel each visits, and the place among the rows of the
     panel's first column, since a row only meets later columns.
     """
-    planes, starts, _ = sketch
     row_ids = rows[1]
-    words, notes, ids = panel
+    _, notes, ids = panel
     strips, visits, offset = task
     bars, sign, tile_sign, stretch, only_count = rule
-    addresses, _, products, masks = scratch
+    masks = scratch[3]
     lefts, rights, estimates, radii = out
-    masked = len(planes) > 1
+    masked = len(sketch[0]) > 1
     for column in range(notes.shape[1]):
         notes[REACH, column] = reach(bars[ids[min(column, len(ids) - 1)]])
 
@@ -201,23 +223,19 @@ def scan(
         state[CURSOR] += ROWS
         if top >= len(row_ids):
             continue
-        scale, rest, chord, farthest = _load_rows(sketch, rows, top, bars, scratch)
+        largest = _load_rows(sketch, rows, top, bars, scratch)
         earliest = max(top + 1 - offset, 0) // COLUMNS * COLUMNS
         for part in range(visits.shape[1]):
             if not visits[strip, part]:
                 continue
             begin, end = max(part * STRIP, earliest), min((part + 1) * STRIP, len(ids))
             state[TILES] += max(end - begin + COLUMNS - 1, 0) // COLUMNS
-            for column in range(begin, end, COLUMNS):
-                own = words[0, column // COLUMNS]
-                tile = multiply(planes, starts, addresses[0], own, words.shape[2])
-                bound = column_peaks(tile) * _notes(notes, SCALE, column) * scale
-                bound += _notes(notes, REST, column) * rest
-                chords = max(_notes(notes, REACH, column), farthest) + _notes(notes, CHORD, column)
-                if not bits(bound >= _needed(chords + chord)):
-                    continue
+            column = begin - COLUMNS
+            while True:
+                column = _next_hit(sketch, panel, scratch, largest, column + COLUMNS, end)
+                if column >= end:
+                    break
                 state[HITS] += 1
-                store_tile(products, tile)
                 survivors = _sift(scratch, notes, column, tile_sign, stretch)
                 if masked and survivors >= _WORTH_MASKING:
                     state[MASKED] += 1

@@ -57,6 +57,14 @@ class Draft:
         values[values == GAP] = 0
         return values * self.facts["inverse_length"][ids, None].astype(np.float32)
 
+    def exact_units(self, ids: np.ndarray) -> np.ndarray:
+        """Ascending, complete columns as float64 unit vectors."""
+        columns, squares = aligned((len(ids), self.values.shape[1]), np.float64), np.zeros(len(ids))
+        self._gather(slice(0, self.job.n_rows), ids, columns)
+        centre_slab(columns, ids, self._moments, run_length(self.job.n_rows), squares)
+        columns /= np.sqrt(squares)[:, None]
+        return columns
+
     def estimate(self, left: np.ndarray, right: np.ndarray) -> Candidates:
         """The pairs that share enough rows, with r from their drafts."""
         pairs = Candidates.of(left, right, 0)

@@ -224,13 +224,7 @@ class PlainScreen:
             r, radius, n = self._tile(first, second, inner)
             r[self.verdicts[first.ids] > 0] = np.nan
             r[:, self.verdicts[second.ids] > 0] = np.nan
-            if first is second:
-                repeated = np.eye if collector.directed else np.tri
-                np.putmask(r, repeated(len(r), dtype=bool), np.nan)
-            offered = _offer(Tile(r, radius, n), first.ids, second.ids, collector)
-            if collector.directed and first is not second:
-                turned = Tile(*map(np.transpose, (r, radius, n)))
-                offered += _offer(turned, second.ids, first.ids, collector)
+            offered = offer_tile(Tile(r, radius, n), first.ids, second.ids, collector)
             advance(1 / len(tiles))
             return offered
 
@@ -239,6 +233,18 @@ class PlainScreen:
 
     def _tile(self, first: Columns, second: Columns, team: Team) -> Tile:
         return correlate(first, second, self._job, team)
+
+
+def offer_tile(tile: Tile, left: np.ndarray, right: np.ndarray, collector: Collector) -> int:
+    """Offer what matters among ascending columns, which are the same on both sides or none are."""
+    same = left[0] == right[0]
+    if same:
+        repeated = np.eye if collector.directed else np.tri
+        np.putmask(tile.r, repeated(len(left), dtype=bool), np.nan)
+    offered = _offer(tile, left, right, collector)
+    if collector.directed and not same:
+        offered += _offer(Tile(*map(np.transpose, tile)), right, left, collector)
+    return offered
 
 
 def _offer(tile: Tile, left: np.ndarray, right: np.ndarray, collector: Collector) -> int:
@@ -259,5 +265,8 @@ def _offer(tile: Tile, left: np.ndarray, right: np.ndarray, collector: Collector
         wanted &= ~(best < -weakness[..., k - 1 : k] - margin)
     rows, columns = np.divmod(np.flatnonzero(wanted), len(right))
     fields = (field[rows, columns] if np.ndim(field) else field for field in tile)
-    collector.offer(Candidates.of(left[rows], right[columns], *fields))
+    own, other = left[rows], right[columns]
+    if not collector.directed:
+        own, other = np.minimum(own, other), np.maximum(own, other)
+    collector.offer(Candidates.of(own, other, *fields))
     return len(rows)

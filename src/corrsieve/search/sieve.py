@@ -18,6 +18,7 @@ from corrsieve.search.band import Strips, may_meet, survey_columns
 from corrsieve.search.bridges import Bridges
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Collector, PerColumn
+from corrsieve.search.crowds import Crowds
 from corrsieve.search.draft import Draft
 from corrsieve.search.gaps import Gaps
 from corrsieve.search.job import Job, Screen, count_pairs
@@ -97,6 +98,7 @@ class _Sweep:
         seed_bar(draft, signatures, left, right, collector)
         strips = [Strips(draft, side, angles, self.gaps) for side in sides]
         self.left, self.right = strips[0], strips[-1]
+        self.crowds = Crowds(draft, self.left, self.right, collector)
         self.planner = Planner(draft, self.gaps, left, right)
         # The right strip that each left one is nearest to.
         self.nearest = np.arange(len(self.left))
@@ -172,12 +174,15 @@ class _Sweep:
                 yield task, share / len(pieces)
 
     def _work(self, item: tuple[Task, float]) -> np.ndarray:
-        collector = self.collector
+        collector, task, crowded = self.collector, item[0], 0
+        if self.crowds.exist and self.tiling.panel_width >= STRIP:
+            crowded = self.crowds.take_over(task.strips, task.panel.start // STRIP, task.visits)
         # Smaller batches keep the bars fresher, and larger ones save trips through Python.
         batch = int(np.clip(8192 if collector.directed else collector.quota or np.inf, 2048, 65536))
         state = self.tiling.run(
-            self.rows, self.columns, item[0], collector.bars, collector.sign, batch, self._offer
+            self.rows, self.columns, task, collector.bars, collector.sign, batch, self._offer
         )
+        state[TILES] += crowded // (ROWS * COLUMNS)
         self.advance(item[1])
         return state
 
