@@ -12,7 +12,7 @@ from scipy import sparse
 import corrsieve as cs
 from corrsieve.kernels.formulas import LAST_PARTNER, grade
 from corrsieve.kernels.tiles import TARGET
-from corrsieve.search import plan, postings, queries, sieve
+from corrsieve.search import plan, postings, products, queries, sweep
 from tests.search.support import (
     KINDS,
     METHODS,
@@ -36,12 +36,12 @@ needs_kernel = pytest.mark.skipif(TARGET is None, reason="this CPU has no int8 k
     seed=st.integers(0, 99),
     gaps=st.sampled_from([0, 0, 0.003, 0.15]),
     sign=st.sampled_from(SIGNS),
-    against=st.booleans(),
+    against=st.sampled_from([0, 0, 2, 6]),
     width=st.sampled_from([10**9, 10**9, 24]),
 )
 def test_any_table(screen, method, kind, shape, seed, gaps, sign, against, width):
     table = make_table(kind, shape, seed, gaps)
-    tables = (table[:, :5], table[:, 5:]) if against else (table,)
+    tables = (table[:, :against], table[:, against:]) if against else (table,)
     with forced(screen, width):
         assert_searches_agree(*tables, store=store_for(screen), method=method, sign=sign)
 
@@ -51,7 +51,7 @@ def test_any_table(screen, method, kind, shape, seed, gaps, sign, against, width
 @pytest.mark.parametrize("choice", ["whole", "16 folded", "48 folded", "4 principal"])
 def test_any_bridges_over_several_rounds(kind, choice):
     table = make_table(kind, (70, 420), gaps=0.0001)
-    with on_bridges(choice), mock.patch.object(sieve, "_SHORTEST_ROUND", 0):
+    with on_bridges(choice), mock.patch.object(sweep, "_SHORTEST_ROUND", 0):
         assert_searches_agree(table, k=30)
 
 
@@ -127,6 +127,21 @@ def test_long_columns_do_not_overflow(screen):
     table = np.sign(rng.standard_normal((300_000, 1)) + rng.standard_normal((300_000, 5)) * 0.1)
     with forced(screen):
         assert_searches_agree(table, k=2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", ["factors", "counts", "heavy tails", "extreme scales"])
+@pytest.mark.parametrize("oddity", ["none", "constant", "late gap", "sorted"])
+def test_tall_tables_in_one_pass(method, kind, oddity):
+    table = make_table(kind, (900, 8))
+    if oddity == "constant":
+        table[:, 1], table[:, 2], table[5, 1] = 0.1, 0, np.nan
+    elif oddity == "late gap":
+        table[-2, 3] = np.nan
+    elif oddity == "sorted":
+        table[:, 0].sort()
+    with mock.patch.object(products, "SLAB_VALUES", 2000):
+        assert_searches_agree(table, method=method)
 
 
 @pytest.mark.parametrize("screen", ["plain", "sieve"])

@@ -34,6 +34,10 @@ TABLE = make_table("factors", (30, 8))
         (lambda: cs.top_pairs(np.ones((5, 3))), "3 skipped as constant"),
         (lambda: cs.top_pairs(TABLE * 1j), "complex"),
         (lambda: cs.top_pairs(TABLE, against=TABLE[1:]), "same rows"),
+        (
+            lambda: cs.neighbors(pd.Series(TABLE[:, 0]).sort_values(), against=pd.DataFrame(TABLE)),
+            "other row labels",
+        ),
         (lambda: cs.top_pairs(TABLE, method="kendall"), "method must be one of"),
         (lambda: cs.top_pairs(TABLE, sign="+"), "sign must be one of"),
         (lambda: cs.top_pairs(TABLE, min_overlap=31), "only 30 rows"),

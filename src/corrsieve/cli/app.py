@@ -17,6 +17,7 @@ import typer
 from corrsieve import __version__
 from corrsieve.cli.printing import notice
 from corrsieve.errors import InputError
+from corrsieve.runtime.process import only_job
 
 _ABOUT = "Find the most correlated columns of a table, exactly, without the p × p matrix."
 _OUT_OF_MEMORY = "out of memory: lower --max-memory, and save large text files as Parquet or .npy"
@@ -79,7 +80,7 @@ def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
     fields: dict[str, Any] = {name: inspect.signature(g).parameters for name, g in groups.items()}
 
     def invoke(**values: Any) -> None:
-        with _plain_endings():
+        with _plain_endings(), only_job():
             for name, group in groups.items():
                 values[name] = group(**{field: values.pop(field) for field in fields[name]})
             command(**values)

@@ -13,7 +13,8 @@ from corrsieve.runtime.threads import single_threaded_blas, spans
 from corrsieve.search import Pairs
 from corrsieve.search.job import Job, Method
 from corrsieve.search.parts import Part
-from corrsieve.search.plain import TILE, PlainScreen, correlate
+from corrsieve.search.plain import PlainScreen
+from corrsieve.search.products import TILE, correlate
 from corrsieve.search.standardise import read_columns
 from corrsieve.tables import Table
 

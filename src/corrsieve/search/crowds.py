@@ -7,7 +7,8 @@ from corrsieve.kernels.scan import STRIP
 from corrsieve.search.band import Strips
 from corrsieve.search.collectors import Collector
 from corrsieve.search.draft import Draft
-from corrsieve.search.plain import Tile, offer_tile
+from corrsieve.search.plain import offer_tile
+from corrsieve.search.products import Tile
 
 # Columns this alike are closer to each other than to their own int8 sketches.
 _ALIKE = 0.9997

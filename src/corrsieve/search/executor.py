@@ -1,7 +1,7 @@
 """Runs a search as tasks that fit in memory, here or on a Dask cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,12 +9,11 @@ from typing import Any
 from corrsieve.runtime.cluster import Cluster
 from corrsieve.search.candidates import BYTES_PER_PAIR, Candidates
 from corrsieve.search.collectors import Above, Collector
-from corrsieve.search.job import Job, count_pairs
+from corrsieve.search.job import Advance, Job, count_pairs
 from corrsieve.search.parts import Part
 from corrsieve.search.routes import choose_route
 from corrsieve.search.tasks import Outcome, Task, cut_tasks
 
-Advance = Callable[[float], None]
 Results = Iterator[tuple[Task, Candidates, Outcome]]
 
 _TASKS_PER_SLOT = 8

@@ -12,6 +12,8 @@ from corrsieve.kernels.formulas import RANK_DRIFT
 from corrsieve.runtime.threads import Team, thread_count
 from corrsieve.search.collectors import Collector
 
+# Is told of each further share of the work that is done.
+Advance = Callable[[float], None]
 Method = Literal["pearson", "spearman", "cosine"]
 Sign = Literal["both", "positive", "negative"]
 SIGNS = {"both": 0, "positive": 1, "negative": -1}

@@ -96,7 +96,9 @@ class Request:
             )
         self.sign = SIGNS[one_of("sign", sign, get_args(Sign))]
         self.tables = [as_table(data)] if against is None else [as_table(data), as_table(against)]
-        _match_rows(self.tables[0], self.tables[-1])
+        _match_rows(
+            self.tables[0], self.tables[-1], all(hasattr(t, "iloc") for t in (data, against))
+        )
         self.job = make_job(self.tables[0].n_rows, **job_options)
         self.progress, self.client = progress, client
         self.widths = [len(table.positions) for table in self.tables]
@@ -213,19 +215,24 @@ def _positions(table: Table, columns: np.ndarray) -> np.ndarray:
     )
 
 
-def _match_rows(data: Table, against: Table) -> None:
+def _match_rows(data: Table, against: Table, indexed: bool) -> None:
     if data.n_rows != against.n_rows:
         raise InputError(
             f"`against` must have the same rows as the table, but it has {against.n_rows:,} "
             f"and the table has {data.n_rows:,}"
         )
-    if (
-        data.row_labels is None
-        or against.row_labels is None
-        or data.row_labels is against.row_labels
-    ):
+    labels: list[Any] = [data.row_labels, against.row_labels]
+    if labels[0] is labels[1]:
         return
-    for row, (own, other) in enumerate(zip(data.row_labels, against.row_labels, strict=True)):
+    if labels[0] is None or labels[1] is None:
+        # Beside pandas' default index, the same numbers in another order are shuffled rows.
+        given, counted = labels[labels[0] is None], np.arange(data.n_rows)
+        if not (indexed and given.dtype.kind in "iu" and np.array_equal(np.sort(given), counted)):
+            return
+        labels[labels[0] is not None] = range(data.n_rows)
+    elif indexed and labels[0].equals(labels[1]):
+        return
+    for row, (own, other) in enumerate(zip(*labels, strict=True)):
         if str(own) != str(other):
             raise InputError(
                 f"`against` has other row labels: row {row:,} is {other!r} there and {own!r} in "

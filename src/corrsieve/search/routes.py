@@ -8,13 +8,17 @@ import numpy as np
 
 from corrsieve.errors import TooLargeError
 from corrsieve.runtime.memory import format_size
+from corrsieve.runtime.process import is_only_job
 from corrsieve.search.job import SCRATCH_SHARE, Job, Screen, count_pairs
 from corrsieve.search.parts import Part
-from corrsieve.search.plain import TILE, PlainScreen
+from corrsieve.search.plain import PlainScreen
+from corrsieve.search.products import TILE
 from corrsieve.search.standardise import read_block
 
 # A job this small is over, in about 10 ms, long before Numba could be imported.
 _SMALL_WORK, _SMALL_VALUES = 2.5e8, 2e6
+# One this brief, without gaps, is over by the time that Numba has loaded.
+_BRIEF_WORK, _BRIEF_VALUES = 1.2e10, 1.6e7
 # With gaps, Spearman may have to rank every pair again, which NumPy does slowly.
 _SMALL_RANKING = 4e6
 _TALL_ROWS, _NARROW = 1 << 16, 64
@@ -48,8 +52,7 @@ class Route:
 def choose_route(sides: Sequence[Part], job: Job) -> Route:
     n_rows, width = job.n_rows, sum(map(len, sides))
     pairs = count_pairs(*sides)
-    small = pairs * (n_rows + 200) <= _SMALL_WORK and n_rows * width <= _SMALL_VALUES
-    if small and not (job.drift and pairs * n_rows > _SMALL_RANKING and any(map(_has_gaps, sides))):
+    if _is_small(sides, job):
         return Route("plain", width)
     room = job.memory - max(SCRATCH_SHARE * job.memory, job.scratch)
     if any(side.is_sparse for side in sides):
@@ -67,6 +70,17 @@ def choose_route(sides: Sequence[Part], job: Job) -> Route:
         per_column = n_rows * (copy + ranks) if ranks else 9 * min(n_rows, 4096) * (width > TILE)
         return Route("plain", _fitting(room, per_column + _BYTES_PER_COLUMN, job))
     return Route("sieve", _fitting(room, per_column, job))
+
+
+def _is_small(sides: Sequence[Part], job: Job) -> bool:
+    pairs, values = count_pairs(*sides), job.n_rows * sum(map(len, sides))
+    work = pairs * (job.n_rows + 200)
+    if work <= _SMALL_WORK and values <= _SMALL_VALUES:
+        return not (
+            job.drift and pairs * job.n_rows > _SMALL_RANKING and any(map(_has_gaps, sides))
+        )
+    brief = work <= _BRIEF_WORK and values <= min(_BRIEF_VALUES, job.memory / 40)
+    return is_only_job() and brief and not any(map(_has_gaps, sides))
 
 
 def _has_gaps(side: Part) -> bool:
