@@ -142,6 +142,8 @@ def test_tall_tables_in_one_pass(method, kind, oddity):
         table[:, 0].sort()
     with mock.patch.object(products, "SLAB_VALUES", 2000):
         assert_searches_agree(table, method=method)
+        assert_searches_agree(table[:, :3], table[:, 3:], method=method)
+        assert_searches_agree(table[:, :1], table[:, 1:], method=method)
 
 
 @pytest.mark.parametrize("screen", ["plain", "sieve"])

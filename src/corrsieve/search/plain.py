@@ -23,6 +23,9 @@ from corrsieve.search.products import RUN_VALUES, SLAB_VALUES, TILE, Columns, Ti
 from corrsieve.search.ranks import rank_again
 from corrsieve.search.standardise import Moments, read_columns
 
+# The products within so few columns cost less than measuring them in a pass of its own.
+_NARROW = 256
+
 
 class PlainScreen:
     kernel, bridges = "blas", "none"
@@ -36,11 +39,9 @@ class PlainScreen:
             for span in spans(matrix.shape[1], TILE)
         ]
         outer, inner = self._teams(len(runs))
+        at_once = len(runs) == 1 or sum(matrix.shape[1] for matrix in matrices) <= _NARROW
         self.runs = outer.map(
-            lambda run: Columns(
-                matrices[run[0]], run[1], firsts[run[0]], job, inner, len(runs) == 1
-            ),
-            runs,
+            lambda run: Columns(matrices[run[0]], run[1], firsts[run[0]], job, inner, at_once), runs
         )
         moments = Moments(
             *map(np.concatenate, zip(*(run.moments for run in self.runs), strict=True))

@@ -33,7 +33,7 @@ class Tile(NamedTuple):
 class Columns:
     """A run of a matrix's columns, read as unit vectors.
 
-    A tall run that is to be taken `at_once` tries to get its own `correlations` from the pass that measures it.
+    With `at_once`, a tall run tries to get its own `correlations` from the pass that measures it.
     """
 
     def __init__(
