@@ -42,6 +42,21 @@ def test_frames_keep_their_names_and_text(library):
         dropper.transform(frame[["b", "id", "a", "c"]])
 
 
+def test_repeated_names_go_by_position():
+    frame = pd.DataFrame([[1, 1, 4], [2, 3, 3], [3, 2, 2], [4, 4, 1]], columns=["a", "a", "b"])
+    dropper = cs.DropCorrelated().fit(frame)
+    np.testing.assert_array_equal(dropper.transform(frame), frame.iloc[:, :2])
+    assert dropper.set_output(transform="pandas").transform(frame).equals(frame.iloc[:, :2])
+    with pytest.raises(cs.InputError, match="same order"):
+        dropper.transform(frame.iloc[:, ::-1])
+
+
+def test_a_frame_becomes_numbers_unless_text_is_kept():
+    frame = pd.DataFrame(FRAME).assign(c=pd.array([1, None, 1, 0, 1]), day=pd.Timestamp(0))
+    assert cs.DropCorrelated().fit_transform(frame).dtype == object
+    assert np.isnan(cs.SelectByCorrelation(3).fit_transform(frame, frame.a)[1, 2])
+
+
 def test_a_pipeline_is_tuned_and_pickled():
     X = np.random.default_rng(0).normal(size=(60, 6)).repeat(2, axis=1)
     pipeline = make_pipeline(cs.DropCorrelated(), cs.SelectByCorrelation(), Ridge(1e-6))
@@ -102,6 +117,7 @@ def test_each_class_is_a_target():
         ({"max_correlation": 2}, [1, 2, 3, 5, 4], "max_correlation must be"),
         ({}, [1, 2], "5 rows, not 2"),
         ({}, None, "requires y"),
+        ({}, pd.date_range("2020", periods=5), "numbers, or class labels"),
     ],
 )
 def test_bad_input_is_named(settings, y, cause):

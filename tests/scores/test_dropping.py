@@ -152,7 +152,7 @@ def test_the_result_names_columns_and_keeps_text():
         ({"prefer": "best"}, "prefer must be one of"),
         ({"prefer": "target"}, "requires y"),
         ({"prefer": "target", "y": [1, 2]}, "3 rows, not 2"),
-        ({"prefer": "target", "y": [1, 1, 1]}, "y is constant"),
+        ({"prefer": "target", "y": [1, 1, 1]}, "target is constant"),
         ({"keep": "z"}, "no column is named 'z'"),
         ({"keep": [2]}, "not a position"),
     ],

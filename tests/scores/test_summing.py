@@ -27,7 +27,7 @@ def store(request, monkeypatch, tmp_path):
         monkeypatch.setattr(wide, "_LARGEST_BAND", 9)
         monkeypatch.setattr(wide, "_PANEL", 4)
         monkeypatch.setattr(wide, "_KEPT_BYTES", 0)
-        monkeypatch.setattr(tall, "_SAMPLE_ROWS", 3)
+        monkeypatch.setattr("corrsieve.search.shifted._SAMPLE_ROWS", 3)
         monkeypatch.setattr(tall, "_WIDEST_BAND", 8)
         monkeypatch.setattr(tall, "_LONGEST_TASK", 12_000)
         monkeypatch.setattr(tall, "_WIDEST_KEPT", 100 * (request.param == "pieces"))

@@ -87,7 +87,14 @@ def drop(
     if output is not None:
         format_of(output, copy_formats(source))
     targets, forced = source.whole.find(listed(target, source)), listed(keep, source)
-    y = _target_values(source, targets) if target and prefer in (None, Prefer.TARGET) else None
+    table, y = source.table(also=forced).without(targets), None
+    if target and prefer in (None, Prefer.TARGET):
+        try:
+            y = _target_values(source, targets)
+        except InputError as error:
+            if prefer is not None:
+                raise
+            notice(f"{error}; the least redundant columns go first")
     prefer = prefer or (Prefer.LEAST_REDUNDANT if y is None else Prefer.TARGET)
 
     from corrsieve.scores import drop_correlated
@@ -95,7 +102,6 @@ def drop(
     options = resources.keywords() | {"method": method.value, "sign": sign.value, "keep": forced}
     options |= {"prefer": prefer.name.lower(), "y": y, "min_overlap": min_overlap}
     with cluster.client() as client:
-        table = source.table(also=forced).without(targets)
         selection = drop_correlated(table, above, client=client, **options)
     if output is not None:
         copy_columns(source, selection.kept, output)
@@ -109,21 +115,19 @@ def drop(
 
 
 def _target_values(source: "Source", positions: "np.ndarray") -> Any:
-    """The targets by position: numbers, or the text of class labels."""
+    """The targets as numbers. A text column is read as class labels."""
+    from corrsieve.scores.targets import target_table
     from corrsieve.tables.copying import text_column
 
-    table = source.whole.select(positions)
+    table = source.whole.select(positions).load()
     if not table.skipped:
-        return table
-    columns: dict[int, Any] = dict(zip(table.positions, table.load().values.T, strict=True))
-    for position in table.skipped:
+        return target_table(table, table.n_rows)
+    columns: dict[int, Any] = dict(zip(table.positions, table.values.T, strict=True))
+    for position, reason in table.skipped.items():
         if (labels := text_column(source, position)) is None:
-            raise InputError(
-                f"the target {table.name_of(position)!r} is {table.skipped[position]}, "
-                "so no column can be ranked by it: give --prefer least-redundant"
-            )
+            raise InputError(f"the target {table.name_of(position)!r} cannot be used: {reason}")
         columns[position] = labels
-    return columns
+    return target_table(columns, table.n_rows)
 
 
 def _show(selection: "Selection", output: Output, abridged: bool) -> None:

@@ -7,12 +7,28 @@ that adds to Σ_j share_j · <a_i, a_j>² for each column and share.
 
 import numpy as np
 
-from corrsieve.kernels.compiling import compiled
+from corrsieve.kernels.compiling import compiled, inlined
 from corrsieve.kernels.vectors import load, splat, store, total
 
 Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]
 LANES = 32
 _ONE = np.uint64(1)
+
+
+@inlined
+def _credit(
+    partner: int,
+    products: np.ndarray,
+    own: tuple[float, float],
+    shares: np.ndarray,
+    sums: np.ndarray,
+) -> tuple[float, float]:
+    """Move a product's square to the partner's sums. Returns what it adds to the column's."""
+    square = products[partner] ** 2
+    products[partner] = 0
+    sums[partner, 0] += square * own[0]
+    sums[partner, 1] += square * own[1]
+    return square * shares[partner, 0], square * shares[partner, 1]
 
 
 @compiled(reorder=True)
@@ -34,28 +50,19 @@ def sum_by_columns(
             visited += row_starts[row + _ONE] - cursors[row]
             for other in range(cursors[row], row_starts[row + _ONE]):
                 products[column_of[other]] += value * row_values[other]
-        own, own_distinct = shares[column]
-        whole, distinct = own * products[column] ** 2, own_distinct * products[column] ** 2
+        own = shares[column, 0], shares[column, 1]
+        whole, distinct = own[0] * products[column] ** 2, own[1] * products[column] ** 2
         products[column] = 0
         if 3 * visited > width - column:
             for partner in range(np.uint64(column + 1), np.uint64(width)):
-                square = products[partner] ** 2
-                products[partner] = 0
-                whole += square * shares[partner, 0]
-                distinct += square * shares[partner, 1]
-                sums[partner, 0] += square * own
-                sums[partner, 1] += square * own_distinct
+                more = _credit(partner, products, own, shares, sums)
+                whole, distinct = whole + more[0], distinct + more[1]
         else:
             for entry in range(starts[column], starts[column + 1]):
                 row = row_of[entry]
                 for other in range(cursors[row], row_starts[row + _ONE]):
-                    partner = column_of[other]
-                    square = products[partner] ** 2
-                    products[partner] = 0
-                    whole += square * shares[partner, 0]
-                    distinct += square * shares[partner, 1]
-                    sums[partner, 0] += square * own
-                    sums[partner, 1] += square * own_distinct
+                    more = _credit(column_of[other], products, own, shares, sums)
+                    whole, distinct = whole + more[0], distinct + more[1]
         sums[column, 0] += whole
         sums[column, 1] += distinct
     return sums

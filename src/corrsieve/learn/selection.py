@@ -23,27 +23,55 @@ from corrsieve.search.request import make_job
 from corrsieve.tables import Table, as_table
 
 
+def _library_of(X: Any) -> str:
+    return "pandas" if hasattr(X, "iloc") else type(X).__module__.partition(".")[0]
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and _library_of(X) in ("pandas", "polars")
+
+
 class _Selector(SelectorMixin, BaseEstimator):
     support_: np.ndarray
 
     def _table(self, X: Any) -> Table:
         """A data frame keeps its types, text included. A large memmap stays on disk."""
-        checks = {"dtype": "numeric", "ensure_all_finite": False, "ensure_min_samples": 2}
-        as_it_is = hasattr(X, "columns") or (isinstance(X, np.memmap) and X.ndim == 2)
-        with refusing_input():
-            X = validate_data(self, X, skip_check_array=as_it_is, accept_sparse=True, **checks)
+        if _is_frame(X):
+            self._check_names(X, reset=True)
+        else:
+            checks = {"dtype": "numeric", "ensure_all_finite": False, "ensure_min_samples": 2}
+            mapped = isinstance(X, np.memmap) and X.ndim == 2
+            with refusing_input():
+                X = validate_data(self, X, skip_check_array=mapped, accept_sparse=True, **checks)
         return as_table(X)
+
+    def _check_names(self, frame: Any, reset: bool) -> None:
+        """Names may repeat, which scikit-learn's own check refuses."""
+        names = list(frame.columns)
+        if len(set(names)) == len(names):
+            with refusing_input():
+                validate_data(self, frame, skip_check_array=True, reset=reset)
+        elif reset:
+            self.n_features_in_ = len(names)
+            self.feature_names_in_ = np.array([str(name) for name in names], dtype=object)
+        elif list(map(str, names)) != list(getattr(self, "feature_names_in_", ())):
+            raise InputError("X must have the columns that it had in fit, in the same order")
 
     def transform(self, X: Any) -> Any:
         """The chosen columns of X. With `set_output`, a data frame's columns keep their types."""
-        # scikit-learn would take a Polars frame through NumPy, where text makes objects of all.
-        chosen = getattr(self, "_sklearn_output_config", {})
-        output = chosen.get("transform", get_config()["transform_output"])
-        with refusing_input():
-            if output == "polars" and type(X).__module__.startswith("polars."):
-                kept = self.get_support(indices=True)
-                return validate_data(self, X, skip_check_array=True, reset=False)[:, kept]
-            return super().transform(X)
+        if not _is_frame(X):
+            with refusing_input():
+                return super().transform(X)
+        kept = self.get_support(indices=True)
+        self._check_names(X, reset=False)
+        chosen = X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept]
+        settings = getattr(self, "_sklearn_output_config", {})
+        if settings.get("transform", get_config()["transform_output"]) == _library_of(X):
+            return chosen
+        table = as_table(chosen) if len(kept) else Table.of(np.empty((len(X), 0)))
+        if table.skipped:
+            return np.asarray(chosen, dtype=object)
+        return table.values if table.is_sparse else np.array(table.values)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

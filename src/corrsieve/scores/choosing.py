@@ -72,7 +72,7 @@ def _suits_sweep(part: Part, n_targets: int, k: int, count: int) -> bool:
 def _sweep(
     part: Part, targets: Part, k: int, ranker: Linker, repeats: Linker
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where most columns are repeats: each target takes its best, and strikes out what repeats it."""
+    """Where most columns are repeats: a target takes its best, and strikes out its repeats."""
     work = Work(part, Measure(ranker.job), None, unseen)
     usable = np.flatnonzero(judge_columns(work, np.arange(len(part))) == 0)
     found = correlate_all(work, targets, usable)

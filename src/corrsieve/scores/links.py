@@ -26,6 +26,8 @@ Advance = Callable[[float], None]
 _FEW_LINKS, _LINKS_PER_COLUMN = 20_000, 12
 _SAMPLED_LINKS = 16
 _WIDE = 30_000
+# Closer to ±1 than this is the rounding of a matrix of products.
+_PERFECT = 1 - 1e-13
 
 
 def unseen(share: float) -> None:
@@ -142,7 +144,8 @@ class MatrixLinker(Linker):
             )
             own, other = np.divmod(linked, len(right))
             second = right[other] + len(parts[0]) * (len(parts) - 1)
-            found = Candidates.of(left[span][own], second, r.take(linked).clip(-1, 1))
+            found = Candidates.of(left[span][own], second, r.take(linked))
+            np.sign(found.r, out=found.r, where=np.abs(found.r) > _PERFECT)
             sink(found[found.left < found.right])
         advance(1)
         return verdicts[parts[0].ids]

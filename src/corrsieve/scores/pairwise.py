@@ -13,7 +13,8 @@ from corrsieve.scores.weighted import weighted_tile
 from corrsieve.scores.work import Measure, Work
 from corrsieve.search.job import count_pairs
 from corrsieve.search.parts import Part
-from corrsieve.search.plain import TILE, Columns, PlainScreen, Tile, correlate
+from corrsieve.search.plain import PlainScreen
+from corrsieve.search.products import TILE, Columns, Tile, correlate
 from corrsieve.search.standardise import Moments
 
 # Below this many rows of pairs, NumPy has checked them before Numba could be imported.
@@ -35,7 +36,8 @@ def sum_pairs(
     if not groups:
         return totals
     panelled = _panelled_width(work, groups)
-    width, cuts = panelled or _block_width(work), []
+    width = panelled or _block_width(work)
+    cuts: list[tuple[np.ndarray, ...]] = []
     for left, right in groups:
         own = np.array_split(left, -(-len(left) // width))
         if right is None:
@@ -74,7 +76,7 @@ def _panelled_width(work: Work, groups: list[tuple[np.ndarray, np.ndarray | None
 
 
 def correlate_all(work: Work, others: Part, columns: np.ndarray) -> np.ndarray:
-    """The r of each of `others` with each of `columns`, all of which vary. NaN where there is none."""
+    """The r, or NaN, of each of `others` with each of `columns`. All of them must vary."""
     width, r = _block_width(work), np.empty((len(others), len(columns)))
     step = min(width**2 // min(len(others), width), _fitting_columns(work))
     cuts = [

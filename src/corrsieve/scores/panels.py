@@ -28,7 +28,8 @@ def sum_by_panels(
     sides = [_panels(*side, job) for side in zip(matrices, shares, strict=True)]
     sums = [[np.zeros((2, len(panel.shares))) for panel in side] for side in sides]
     totals = [Totals.none(len(each)) for each in shares]
-    scratch, doubtful = aligned((2 * _PANEL * (_PANEL + LANES),), np.float64), []
+    scratch = aligned((2 * _PANEL * (_PANEL + LANES),), np.float64)
+    doubtful: list[np.ndarray] = []
     rule = float(job.centre), float(job.min_overlap), COPY_SQUARE, measure.adjusted
 
     def ends(left: np.ndarray, right: np.ndarray) -> Any:

@@ -152,7 +152,8 @@ def require_numbers(table: Table) -> None:
 def locate(table: Table, columns: Iterable[Hashable] | Hashable) -> np.ndarray:
     """The positions of columns given by name or pattern, or by a position that is no one's name."""
     alone = isinstance(columns, str) or not isinstance(columns, Iterable)
-    names, positions = [], []
+    names: list[Any] = []
+    positions = []
     for column in [columns] if alone else columns:  # type: ignore[union-attr]
         if not isinstance(column, Integral) or (table.names is not None and column in table.names):
             names.append(column)

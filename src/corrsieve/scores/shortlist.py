@@ -16,7 +16,7 @@ _WELL_CONDITIONED, _MARGIN = 1e-4, 1e-7
 
 
 def shortlist(part: Part, targets: Part, count: int, ranker: Linker) -> np.ndarray:
-    """The columns that may be among the best `count` of a target, or all if the pass cannot tell."""
+    """The columns that may be among the best `count` of a target, or all if that is unknown."""
     job, width, everything = ranker.job, len(part), np.arange(len(part))
     large = job.n_rows * width >= _MANY_VALUES and 2 * count * len(targets) < width
     plain = isinstance(part.matrix, np.ndarray) and job.method != "spearman"

@@ -6,22 +6,19 @@ That takes one pass for each pair of bands of columns, and one band holds most t
 from collections.abc import Iterator
 from functools import partial
 from itertools import combinations, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from corrsieve.runtime.threads import spans
 from corrsieve.scores.totals import COPY_SQUARE
 from corrsieve.scores.work import Work
-from corrsieve.search.standardise import read_block
+from corrsieve.search.shifted import Band, is_sound, multiply_bands, sample_rows, typical_values
 
-_SAMPLE_ROWS = 63
-_RUN_VALUES, _READ_VALUES = 1 << 16, 1 << 21
+_READ_VALUES = 1 << 21
 _WIDEST_BAND, _WIDEST_KEPT = 1024, 4096
 # Products of two values: a task is long enough to be worth a thread, and short enough for Ctrl-C.
 _SHORTEST_TASK, _LONGEST_TASK = 1e7, 1e10
-# Sums of products give r to about 1e-14 while centring leaves this share of the squares.
-_WELL_CONDITIONED = 0.02
 
 Piece = tuple[slice, slice]
 
@@ -31,15 +28,6 @@ def suits_tall(work: Work) -> bool:
     job, part = work.job, work.part
     copy = 16 * (job.method == "spearman") + 8 * bool(part.large_integers)
     return copy * job.n_rows * len(part) <= job.memory / 2
-
-
-class _Band(NamedTuple):
-    """A block of a matrix, and the typical value that each of its columns is measured from."""
-
-    matrix: Any
-    rows: slice
-    columns: slice
-    pivots: np.ndarray
 
 
 class TallSummer:
@@ -58,10 +46,10 @@ class TallSummer:
         self._copies, self._first = np.zeros(width), np.arange(width)
         self.correlations: np.ndarray | None = None
         self._pieces: list[Piece] = []
-        sample = _sample(self._matrix)
+        sample = sample_rows(self._matrix)
         if np.isfinite(sample).all(axis=0).mean() < 0.25:
             return
-        self._pivots = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64) * job.centre
+        self._pivots = typical_values(sample) * job.centre
         side = min(_WIDEST_BAND, int((job.memory / 2 / 8 / (3 * job.team.size + 3)) ** 0.5) + 1)
         bands = spans(width, -(-width // -(-width // side)))
         self._pieces = [*zip(bands, bands, strict=True), *combinations(bands, 2)]
@@ -107,7 +95,7 @@ class TallSummer:
                         products.diagonal(),
                     )
                     spread = raw - offsets**2
-                    plain = (spread > _WELL_CONDITIONED * raw) & (raw > 1e-120) & (raw < 1e120)
+                    plain = is_sound(raw, spread)
                     self.plain[left], self._offsets[left] = plain, offsets
                     self._inverse[left] = 1 / np.sqrt(spread)
                 products -= np.outer(self._offsets[left], self._offsets[right])
@@ -130,16 +118,16 @@ class TallSummer:
         step = int(min(max(fair, _SHORTEST_TASK / cost, 2 * side), longest))
         slabs = spans(job.n_rows, -(-job.n_rows // -(-job.n_rows // step)))
 
-        def band(rows: slice, columns: slice) -> _Band:
+        def band(rows: slice, columns: slice) -> Band:
             if hasattr(self._matrix, "read"):
-                return _Band(self._matrix, rows, columns, self._pivots[columns])
+                return Band(self._matrix, rows, columns, self._pivots[columns])
             # A task that travels takes along only its own block.
             block, height = self._matrix[rows, columns], rows.stop - rows.start
-            return _Band(block, slice(0, height), slice(None), self._pivots[columns])
+            return Band(block, slice(0, height), slice(None), self._pivots[columns])
 
         def task(piece: Piece, rows: slice) -> Any:
             bands = [band(rows, columns) for columns in piece[: 1 + (piece[0] != piece[1])]]
-            return partial(_multiply_bands, bands, read, None if roots is None else roots[rows])
+            return partial(multiply_bands, bands, read, None if roots is None else roots[rows])
 
         tasks = (task(piece, rows) for piece in pieces for rows in slabs)
         results = work.run(tasks, len(pieces) * len(slabs), 8 * side**2)
@@ -154,39 +142,3 @@ class TallSummer:
 
 def _both_ways(left: slice, right: slice, block: np.ndarray) -> list[Any]:
     return [(left, right, block), (right, left, block.T)][: 1 + (left != right)]
-
-
-def _sample(matrix: Any) -> np.ndarray:
-    height, width = matrix.shape
-    if isinstance(matrix, np.ndarray):
-        return matrix[:: max(1, height // _SAMPLE_ROWS)]
-    return read_block(matrix, slice(0, min(height, _SAMPLE_ROWS)), slice(0, width))
-
-
-def _shifted(band: _Band, read: int, run: int, roots: np.ndarray | None) -> Iterator[Any]:
-    """Runs of rows less their pivots, times their roots, in one buffer that stays in the cache."""
-    first, buffer = band.rows.start, None
-    for rows in spans(band.rows.stop - first, read):
-        slab = read_block(band.matrix, slice(first + rows.start, first + rows.stop), band.columns)
-        buffer = np.empty_like(slab[:run], np.float64) if buffer is None else buffer
-        for span in spans(len(slab), run):
-            shifted = np.subtract(slab[span], band.pivots, out=buffer[: span.stop - span.start])
-            axis = np.ones(len(shifted)) if roots is None else roots[rows][span]
-            yield shifted if roots is None else np.multiply(shifted, axis[:, None], shifted), axis
-
-
-def _multiply_bands(bands: list[_Band], read: int, roots: np.ndarray | None) -> tuple[Any, Any]:
-    width = max(len(band.pivots) for band in bands)
-    run = max(_RUN_VALUES // width, min(8 * width, 2048))
-    products: Any = None
-    more: Any = None
-    sums = np.zeros(len(bands[0].pivots))
-    with np.errstate(all="ignore"):
-        for runs in zip(*(_shifted(band, read, run, roots) for band in bands), strict=True):
-            (left, axis), (right, _) = runs[0], runs[-1]
-            sums += axis @ left
-            if products is None:
-                products = left.T @ right
-            else:
-                products += (more := np.matmul(left.T, right, out=more))
-    return products, sums

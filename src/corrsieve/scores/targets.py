@@ -18,7 +18,9 @@ def target_table(y: Any, n_rows: int) -> Table:
     if table.n_rows != n_rows:
         raise InputError(f"y must have the table's {n_rows:,} rows, not {table.n_rows:,}")
     labelled = [position for position, why in table.skipped.items() if why == NOT_NUMERIC]
-    if labelled and (isinstance(y, Mapping) or hasattr(y, "__array__") or isinstance(y, list)):
+    if labelled and (
+        isinstance(y, Mapping) or hasattr(y, "__array__") or isinstance(y, list | tuple)
+    ):
         cells = list(y.values()) if isinstance(y, Mapping) else _columns_of(y, n_rows)
         numbers = table.load().values
         blocks = [(position, _indicators(cells[position])) for position in labelled]
@@ -27,7 +29,7 @@ def target_table(y: Any, n_rows: int) -> Table:
     if not len(table.positions):
         raise InputError("y has no column of numbers or of class labels")
     if not _varies(table.values):
-        raise InputError("y is constant or empty, so no column is correlated with it")
+        raise InputError("the target is constant or empty, so no column is correlated with it")
     return table
 
 
@@ -46,6 +48,8 @@ def _indicators(labels: Any) -> np.ndarray:
     import pandas as pd
 
     codes, classes = pd.factorize(np.asarray(labels, dtype=object), sort=True)
+    if not all(isinstance(label, str | bytes) for label in classes):
+        raise InputError("a target must be numbers, or class labels as text")
     if len(classes) > _MOST_CLASSES:
         raise InputError(
             f"a target of labels can have {_MOST_CLASSES:,} classes, and one has {len(classes):,}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from corrsieve.runtime.threads import spans
 from corrsieve.search.job import Job
-from corrsieve.search.plain import Tile
+from corrsieve.search.products import Tile
 from corrsieve.search.standardise import Moments, read_columns
 
 # Sums of products give r to about 1e-14 while centring leaves this share of the squares.

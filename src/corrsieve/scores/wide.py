@@ -180,7 +180,7 @@ class WideSummer:
         pieces = self._each(lambda block, _: partial(method, block, *operands), counted)
         return np.concatenate([piece for _, piece in pieces], axis=-1)
 
-    def _gram(self, bands: Bands, shares: np.ndarray, counted: bool) -> np.ndarray:
+    def _gram(self, bands: Bands, shares: np.ndarray, counted: bool) -> Any:
         pieces = self._each(
             lambda block, span: partial(block.gram, bands, shares[span][self.plain[span]]), counted
         )
