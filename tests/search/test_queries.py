@@ -112,9 +112,10 @@ def test_closing_the_batches_stops_the_search():
 
 
 @pytest.mark.parametrize("shape", [(400, 25_000), (400_000, 25)], ids=["wide", "tall"])
-@pytest.mark.parametrize("method", ["pearson", "spearman"])
-def test_a_file_is_searched_within_the_budget(tmp_path, shape, method):
+@pytest.mark.parametrize(("method", "gap"), [("pearson", 0), ("pearson", np.nan), ("spearman", 0)])
+def test_a_file_is_searched_within_the_budget(tmp_path, shape, method, gap):
     table = make_table("factors", shape)
+    table[3, 5] = gap
     np.save(tmp_path / "table.npy", table)
     expected = cs.top_pairs(table, 20, method=method)
     tracemalloc.start()

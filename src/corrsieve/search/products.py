@@ -43,7 +43,7 @@ class Columns:
         self.matrix, self.span = matrix, span
         self.ids = np.arange(span.start, span.stop) + first_id
         self._kept: tuple[np.ndarray, Any] | None = None
-        if job.n_rows * len(self.ids) <= SLAB_VALUES:
+        if job.n_rows * TILE <= SLAB_VALUES or job.n_rows * len(self.ids) <= _slab_values(job):
             values = read_columns(matrix, slice(0, job.n_rows), span)
             finite = np.isfinite(values)
             self.moments = Moments.of(values, job.centre)
@@ -58,7 +58,7 @@ class Columns:
             runs = self._runs(rows, len(self.ids), which)
             return Moments.merge([Moments.of(run, job.centre) for run in runs], job.centre)
 
-        slabs = spans(job.n_rows, SLAB_VALUES // len(self.ids))
+        slabs = spans(job.n_rows, _slab_values(job) // len(self.ids))
         return Moments.merge(team.map(measure, slabs), job.centre)
 
     def _correlate_at_once(self, job: Job, team: Team) -> bool:
@@ -105,6 +105,11 @@ class Columns:
             yield read_columns(slab, run, which)
 
 
+def _slab_values(job: Job) -> int:
+    """How much a thread reads at a time."""
+    return min(SLAB_VALUES, max(job.memory // 256, 1 << 16))
+
+
 def _cut(rows: slice, width: int) -> list[slice]:
     runs = spans(rows.stop - rows.start, max(2048, RUN_VALUES // width))
     return [slice(run.start + rows.start, run.stop + rows.start) for run in runs]
@@ -118,7 +123,7 @@ def _sum_slabs(
     sums_of: Callable[[slice], list[np.ndarray]], job: Job, width: int, team: Team
 ) -> list[np.ndarray]:
     """Add in the order of the rows, whatever the number of threads."""
-    slabs = spans(job.n_rows, SLAB_VALUES // width)
+    slabs = spans(job.n_rows, _slab_values(job) // width)
     groups = (team.map(sums_of, slabs[group]) for group in spans(len(slabs), 8 * team.size))
     return reduce(_add, (sums for group in groups for sums in group))
 
