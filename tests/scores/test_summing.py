@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.scores import pairwise, summing, tall, wide
+from corrsieve.scores import pairwise, summing, tall, tiles, wide
 from corrsieve.scores import sparse as sparse_scores
 from corrsieve.tables import Table
 from corrsieve.tables.stored import RawMatrix
@@ -34,7 +34,7 @@ def store(request, monkeypatch, tmp_path):
         monkeypatch.setattr("corrsieve.scores.work.Work.fitting", lambda *_, **__: 17)
     if request.param == "tiles":
         monkeypatch.setattr(summing, "_summer", lambda work: None)
-        monkeypatch.setattr(pairwise, "_FEW_CHECKS", 0)
+        monkeypatch.setattr(tiles, "_FEW_CHECKS", 0)
     if request.param == "panels":
         monkeypatch.setattr(pairwise, "_SMALL_COST", -np.inf)
         monkeypatch.setattr(pairwise, "_WIDEST_BLOCK", 40)
@@ -42,7 +42,7 @@ def store(request, monkeypatch, tmp_path):
     if request.param == "sparse":
         monkeypatch.setattr(sparse_scores, "_PANEL_ENTRY_COST", 0.5)
         monkeypatch.setattr(sparse_scores, "suits_sparse", lambda work: True)
-        monkeypatch.setattr(pairwise, "_FEW_CHECKS", 0)
+        monkeypatch.setattr(tiles, "_FEW_CHECKS", 0)
     if request.param == "stored":
         return lambda data: stored(data, tmp_path)
     return sparse.csr_array if "sparse" in request.param else np.asarray

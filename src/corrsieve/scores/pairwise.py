@@ -2,23 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from corrsieve.runtime.threads import spans
+from corrsieve.scores.tiles import BlockPairs, stays_sparse
 from corrsieve.scores.totals import COPY_SQUARE, Totals
-from corrsieve.scores.weighted import weighted_tile
 from corrsieve.scores.work import Measure, Work
 from corrsieve.search.job import count_pairs
 from corrsieve.search.parts import Part
-from corrsieve.search.plain import PlainScreen
-from corrsieve.search.products import TILE, Columns, Tile, correlate
+from corrsieve.search.products import TILE, Columns
 from corrsieve.search.standardise import Moments
 
-# Below this many rows of pairs, NumPy has checked them before Numba could be imported.
-_FEW_CHECKS = 2e6
 # In ns: what is over before Numba could be imported, and what NumPy's tiles and a panel cost.
 _SMALL_COST = 3e7
 _PAIR_COST, _PRODUCT_COST, _PANEL_VALUE_COST = 80, 0.25, 15
@@ -36,22 +33,31 @@ def sum_pairs(
     if not groups:
         return totals
     panelled = _panelled_width(work, groups)
-    width = panelled or _block_width(work)
+    width, tile = panelled or _block_width(work), _block_width(work)
+    add_up = _sum_panels if panelled else _sum_tile
     cuts: list[tuple[np.ndarray, ...]] = []
+    adders: list[Any] = []
     for left, right in groups:
-        own = np.array_split(left, -(-len(left) // width))
+        sparse = (
+            right is not None
+            and work.part.is_sparse
+            and stays_sparse(work.part.pick(right).matrix, work.measure)
+        )
+        most = min(tile, _BLOCK_VALUES // work.job.n_rows + 1) if sparse else width
+        own = np.array_split(left, -(-len(left) // most))
         if right is None:
             cuts += [(first, later) for at, first in enumerate(own) for later in own[at + 1 :]]
             cuts += [(first,) for first in own]
         else:
-            step = panelled or min(width**2 // len(own[0]), _fitting_columns(work))
+            step = tile**2 // len(own[0])
+            step = step if sparse else panelled or min(step, _fitting_columns(work))
             cuts += [(first, right[span]) for span in spans(len(right), step) for first in own]
+        adders += [_sum_tile if sparse else add_up] * (len(cuts) - len(adders))
     # A lone task spreads its rows over the threads.
     measure = work.measure if len(cuts) == 1 else work.measure.alone()
-    add_up = _sum_panels if panelled else _sum_tile
     tasks = (
-        partial(add_up, [*map(work.part.pick, cut)], [shares[ids] for ids in cut], measure)
-        for cut in cuts
+        partial(adder, [*map(work.part.pick, cut)], [shares[ids] for ids in cut], measure)
+        for adder, cut in zip(adders, cuts, strict=True)
     )
     for cut, sides in zip(cuts, work.run(tasks, len(cuts), 64 * width), strict=True):
         for ids, side, partners in zip(cut, sides, cut[::-1], strict=True):
@@ -85,7 +91,7 @@ def correlate_all(work: Work, others: Part, columns: np.ndarray) -> np.ndarray:
 
     def fill(rows: slice, span: slice) -> None:
         parts = [others.pick(np.arange(rows.start, rows.stop)), work.part.pick(columns[span])]
-        r[rows, span] = _Pairs(parts, work.measure.alone(), streamed=True).tile().r
+        r[rows, span] = BlockPairs(parts, work.measure.alone(), streamed=True).tile().r
 
     list(work.run((partial(fill, *cut) for cut in cuts), len(cuts)))
     return r
@@ -127,12 +133,12 @@ def _judge(part: Part, measure: Measure) -> np.ndarray:
 def _sum_panels(parts: list[Part], shares: list[np.ndarray], measure: Measure) -> list[Totals]:
     from corrsieve.scores.panels import sum_by_panels
 
-    pairs = _Pairs(parts, measure, streamed=False)
+    pairs = BlockPairs(parts, measure, streamed=False)
     return sum_by_panels(pairs.matrices, shares, measure, pairs.check)
 
 
 def _sum_tile(parts: list[Part], shares: list[np.ndarray], measure: Measure) -> list[Totals]:
-    r, _, n = _Pairs(parts, measure, streamed=True).tile()
+    r, _, n = BlockPairs(parts, measure, streamed=True).tile()
     if len(parts) == 1:
         np.fill_diagonal(r, np.nan)
     defined = ~np.isnan(r)
@@ -150,42 +156,3 @@ def _sum_tile(parts: list[Part], shares: list[np.ndarray], measure: Measure) -> 
         return totals
 
     return [side(np.asarray, -1), side(np.transpose, 0)][: len(parts)]
-
-
-class _Pairs:
-    """The exact r of all pairs within one block of columns, or between two."""
-
-    def __init__(self, parts: list[Part], measure: Measure, streamed: bool) -> None:
-        self._measure, self._job = measure, measure.job
-        self.matrices = [part.prepared(measure.job, streamed) for part in parts]
-
-    def tile(self) -> Tile:
-        job, matrices = self._job, self.matrices
-        if self._measure.roots is not None:
-            return weighted_tile(matrices, self._measure.roots, job)
-        runs = [Columns(each, slice(0, each.shape[1]), 0, job, job.team) for each in matrices]
-        tile = correlate(runs[0], runs[-1], job, job.team)
-        if np.ndim(tile.radius):
-            doubtful = (tile.radius > 0) & ~np.isnan(tile.r)
-            left, right = np.nonzero(np.triu(doubtful, 1) if len(runs) == 1 else doubtful)
-            if len(left):
-                tile.r[left, right] = self.check(left, right)[0]
-                if len(runs) == 1:
-                    tile.r[right, left] = tile.r[left, right]
-        return tile
-
-    def check(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The r and the rows of some pairs, whose columns are numbered within their own blocks."""
-        job, matrices = self._job, self.matrices
-        right = right + matrices[0].shape[1] * (len(matrices) - 1)
-        if len(left) * job.n_rows <= _FEW_CHECKS or any(hasattr(m, "read") for m in matrices):
-            return PlainScreen(matrices, job).check(left, right)
-        return self._draft.check(left, right)
-
-    @cached_property
-    def _draft(self) -> Any:
-        from corrsieve.search.draft import Draft
-
-        return Draft(
-            [m.toarray() if hasattr(m, "toarray") else m for m in self.matrices], self._job
-        )
