@@ -6,7 +6,7 @@ import numpy as np
 
 from corrsieve.kernels import formulas
 from corrsieve.kernels.compiling import compiled, inlined, outlined
-from corrsieve.kernels.moments import LANES, centred, measure
+from corrsieve.kernels.moments import LANES, centred, measure, measure_ordinary
 from corrsieve.kernels.vectors import (
     bits,
     count_bits,
@@ -58,12 +58,20 @@ def write_drafts(
     """Measure and round gathered columns. Gaps become `GAP`, and the padding 0."""
     for slot in range(len(drafts)):
         column, draft, own = columns[slot], drafts[slot], moments[slot]
-        measure(column, len(column), np.int64(0), centre, own)
+        ordinary = measure_ordinary(column, height, centre, own)
+        if not ordinary:
+            measure(column, len(column), np.int64(0), centre, own)
         error = ROUNDING * math.sqrt(own["present"])
         gain = min((LONGEST - error) / own["length"], 32767 / own["peak"]) if own["peak"] else 0.0
         scale, pivot, mean = own["scale"], own["pivot"], own["mean"]
-        for row in range(0, len(column), LANES):
-            store(draft, row, centred(column, row, scale, pivot, mean)[0] * gain)
+        if ordinary:
+            for row in range(0, len(column), LANES):
+                store(draft, row, (load(column, row, LANES, np.float64) - pivot - mean) * gain)
+            for row in range(height, len(column)):
+                draft[row] = 0
+        else:
+            for row in range(0, len(column), LANES):
+                store(draft, row, centred(column, row, scale, pivot, mean)[0] * gain)
         inverse_length = 1 / math.sqrt(max(dot(draft, draft), 1))
         if own["present"] < height:
             for row in range(height):

@@ -17,6 +17,8 @@ from corrsieve.kernels.vectors import (
 )
 
 LANES = 16
+# Four running vectors of this many lanes stay in registers on every CPU.
+NARROW = 8
 
 # A column is used as (x · scale - pivot) - mean. The scale is a power of two and the pivot lies
 # among the values, so that neither huge, tiny nor nearly constant columns lose any precision.
@@ -69,6 +71,36 @@ def measure(column: np.ndarray, stop: int, zeros: int, centre: bool, moments: np
     moments["scale"], moments["pivot"], moments["mean"] = scale, pivot, mean
     moments["peak"] = peak = max(high - pivot - mean, mean - (low - pivot))
     moments["length"] = max(math.sqrt(max(total(squares) - present * mean * mean, 0.0)), peak)
+
+
+@inlined
+def measure_ordinary(column: np.ndarray, height: int, centre: bool, moments: np.void) -> bool:
+    """Try `measure` in one quick pass, which serves a complete column that varies at a usual scale.
+
+    On success the padding is left finite.
+    """
+    pivot = column[0] if centre else 0.0
+    for row in range(height, len(column)):
+        column[row] = pivot
+    lows = highs = sums = squares = splat(0.0, NARROW)
+    nonzero = (height - len(column)) * (pivot != 0)
+    for row in range(0, len(column), NARROW):
+        values = load(column, row, NARROW, np.float64)
+        nonzero += count_bits(bits(values != 0.0))
+        values -= pivot
+        lows, highs = min(lows, values), max(highs, values)
+        sums += values
+        squares += values * values
+    if not 1e-120 < total(squares) < 1e120:
+        for row in range(height, len(column)):
+            column[row] = np.nan
+        return False
+    mean = total(sums) / height if centre else 0.0
+    moments["present"], moments["nonzero"] = height, nonzero
+    moments["scale"], moments["pivot"], moments["mean"] = 1.0, pivot, mean
+    moments["peak"] = peak = max(largest(highs) - mean, mean - smallest(lows))
+    moments["length"] = max(math.sqrt(max(total(squares) - height * mean * mean, 0.0)), peak)
+    return True
 
 
 @inlined
