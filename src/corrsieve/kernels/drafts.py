@@ -82,12 +82,6 @@ def write_drafts(
         facts[slot]["drift"] = drift * scale * gain
 
 
-@inlined
-def without_gaps(draft: np.ndarray, row: int) -> object:
-    values = load(draft, row, 32, np.int16)
-    return where(values != GAP, values, 0)
-
-
 @outlined
 def _estimate_with_gaps(table: tuple, left: int, right: int) -> tuple[float, float]:
     drafts, facts, height, centre, min_overlap = table

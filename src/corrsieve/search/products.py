@@ -72,9 +72,11 @@ class Columns:
             raw, means = products.diagonal().copy(), sums * job.centre / job.n_rows
             products -= job.n_rows * np.outer(means, means)
             sound = is_sound(raw, products.diagonal())
-        counts = np.full(width, job.n_rows), np.count_nonzero(sample, axis=0)
-        extremes, scales = np.full((2, width), np.nan), np.ones(width)
-        moments = Moments(*counts, *extremes, scales, pivots, means, products.diagonal().copy())
+        present, nonzero = np.full(width, job.n_rows), np.count_nonzero(sample, axis=0)
+        unknown, squares = np.full(width, np.nan), products.diagonal().copy()
+        moments = Moments(
+            present, nonzero, unknown, unknown, np.ones(width), pivots, means, squares
+        )
         if len(doubtful := np.flatnonzero(~sound | (moments.nonzero < job.min_nonzero))):
             measured = self._measure(doubtful, job, team)
             if (~sound[doubtful] & (measured.squares > 0)).any():
@@ -84,10 +86,6 @@ class Columns:
         self.moments = moments
         self.correlations = products * np.outer(moments.inverse_length, moments.inverse_length)
         return True
-
-    @property
-    def is_kept(self) -> bool:
-        return self._kept is not None
 
     def units(self, rows: slice, width: int) -> Any:
         """Runs of rows, each as unit vectors and as 1 where the `gappy` columns have a value."""
