@@ -149,3 +149,9 @@ def test_small_jobs_import_neither_numba_nor_scikit_learn():
         "assert not {'numba', 'sklearn'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_column_that_is_mostly_infinite_has_those_rows_as_gaps():
+    data = np.array([[1, 0, 2, 1, np.inf], [0, 2, 1, 3, np.inf], [2, 1, 0, 1, np.inf], [1] * 5])
+    expected = cs.redundancy(np.where(np.isinf(data), np.nan, data), method="cosine").c2
+    np.testing.assert_array_equal(cs.redundancy(data, method="cosine").c2, expected)

@@ -27,7 +27,8 @@ class Band(NamedTuple):
 
 
 def typical_values(sample: np.ndarray) -> np.ndarray:
-    return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    middle = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    return np.where(np.isfinite(middle), middle, 0)
 
 
 def is_sound(raw: np.ndarray, centred: np.ndarray) -> np.ndarray:
