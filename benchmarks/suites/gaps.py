@@ -82,7 +82,7 @@ def cases() -> Iterator[Race]:
     yield masked_race("snps_t1d, 13% missing", lambda: datasets.genotypes("snps_t1d"), 3)
     yield masked_race("bladder, 20% missing", lambda: bladder(0.2), 3)
     yield pandas_race(
-        "3,000 of bladder, 5% missing", lambda: bladder(0.05)[:, :3000], "spearman", 50
+        "2,000 of bladder, 5% missing", lambda: bladder(0.05)[:, :2000], "spearman", 50
     )
     yield pandas_race(
         "1,000 of snps_t1d", lambda: datasets.genotypes("snps_t1d")[:, :1000], "spearman", 50

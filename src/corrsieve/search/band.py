@@ -11,7 +11,7 @@ from corrsieve.search.draft import Draft
 from corrsieve.search.gaps import Gaps
 
 _POWER_STEPS = 3
-_FRAGILE_SHARE = 0.1
+_FRAGILE_SHARE = 0.05
 
 
 def survey_columns(draft: Draft, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

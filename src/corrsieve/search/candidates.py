@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from corrsieve.kernels.formulas import LAST_PARTNER, PARTNER_BITS, grade, strength_of
+from corrsieve.runtime.threads import spans
 
+_CACHED = 1 << 14
 # A pair in the result, and its share of the copies that sorting makes.
 BYTES_PER_PAIR = 100
 _DTYPES = (np.int32, np.int32, np.float64, np.float64, np.int32)
@@ -63,7 +65,10 @@ class Candidates:
     def ranking(self, sign: int) -> np.ndarray:
         """The order of checked pairs: strongest first, and ties by (left, right)."""
         # Sorting grades that carry the pair's place is several times quicker than an argsort.
-        grades = -grade(strength_of(self.r, sign), np.arange(len(self))) + LAST_PARTNER
+        grades = np.empty(len(self), np.int64)
+        for span in spans(len(self), _CACHED):
+            places = np.arange(span.start, span.stop)
+            grades[span] = LAST_PARTNER - grade(strength_of(self.r[span], sign), places)
         if len(self) <= LAST_PARTNER:
             grades.sort()
             order = grades & LAST_PARTNER
@@ -71,20 +76,25 @@ class Candidates:
             order = np.argsort(grades)
             grades.sort()
         grades >>= PARTNER_BITS
-        repeats = np.flatnonzero(grades[1:] == grades[:-1])
-        if len(repeats):
-            marks = np.zeros(len(self), bool)
-            marks[repeats] = marks[repeats + 1] = True
-            tied = np.flatnonzero(marks)
+        repeats = grades[1:] == grades[:-1]
+        if repeats.any():
+            follows = np.append(False, repeats)
+            tied = np.flatnonzero(follows | np.append(repeats, False))
             pairs = order[tied]
-            by_pair = np.argsort(self.left[pairs].astype(np.int64) << 32 | self.right[pairs])
-            ties = np.cumsum(np.diff(grades[tied], prepend=grades[tied[0]]) != 0)
+            width = int(self.right.max()) + 1
+            by_pair = stable_order(self.left[pairs].astype(np.int64) * width + self.right[pairs])
+            ties = np.cumsum(~follows[tied])
             order[tied] = pairs[by_pair[stable_order(ties[by_pair])]]
         return order
 
 
 def stable_order(keys: np.ndarray) -> np.ndarray:
-    """A quick stable argsort of integers in [0, 2**31)."""
-    packed = keys.astype(np.int64) << 32 | np.arange(len(keys))
-    packed.sort()
-    return packed & 0xFFFFFFFF
+    """A quick stable argsort of integers that are not negative."""
+    keys, bits = keys.astype(np.int64), len(keys).bit_length()
+    if keys.max(initial=0) >> 63 - bits:
+        return np.argsort(keys, kind="stable")
+    keys <<= bits
+    keys |= np.arange(len(keys))
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys

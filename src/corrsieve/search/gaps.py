@@ -17,7 +17,6 @@ from corrsieve.search.draft import Draft
 # Between these shares of the columns are loose: the lower while the gaps allowed for stay few.
 _MOST_LOOSE, _FEWEST_LOOSE = 0.02, 0.002
 _FEW_GAPS = 0.025
-_TYPICAL_CHORD = 0.005
 _ANY_CHORD = 2.0
 
 
@@ -46,8 +45,9 @@ class Gaps:
         """Make the notes of sketches bound |r| on the rows that each pair shares."""
         if self.usual:
             facts, kept = self._facts[ids], self.kept[ids]
-            # The product of two of these is at least the sum of the two chords.
-            rounding = (notes[:, CHORD] + _TYPICAL_CHORD) ** 2 / _TYPICAL_CHORD
+            # The root of the product of two of these is at least the sum of the two chords.
+            typical = np.median(notes[:, CHORD])
+            rounding = (np.maximum(notes[:, CHORD], typical) + typical) ** 2 / (2 * typical)
             notes[:, SCALE] /= kept
             notes[:, REST] = np.sqrt(notes[:, REST] ** 2 + self._recentred[ids] + rounding) / kept
             drift = self.usual * self._n_rows**0.5 * facts["drift"] * facts["inverse_length"]
