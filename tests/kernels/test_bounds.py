@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 
 from corrsieve.kernels.formulas import CLOSED, LAST_PARTNER, grade
 from corrsieve.kernels.tiles import TARGET
+from corrsieve.search.band import Strips, may_meet, survey_columns
 from corrsieve.search.collectors import Collector
+from corrsieve.search.draft import Draft
+from corrsieve.search.gaps import Gaps
 from corrsieve.search.parts import Part
 from corrsieve.search.request import make_job
 from corrsieve.search.sieve import Sieve
@@ -52,3 +55,19 @@ def test_a_pair_exactly_on_its_bar_gets_through(kind, n_rows, seed, gaps, method
     assert set(wanted) <= set(pairs)
     for pair, r, radius in zip(pairs, offered.r, offered.radius, strict=True):
         assert abs(truth.get(pair, r) - r) <= radius
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "extreme scales"])
+@pytest.mark.parametrize("n_rows", [2, 3, 4, 5, 30])
+def test_strips_meet_at_the_bar_of_their_strongest_pair(kind, n_rows):
+    table = make_table(kind, (n_rows, 4000))
+    draft = Draft([table], make_job(n_rows, n_jobs=1))
+    ids = np.flatnonzero(draft.verdicts == 0)
+    strips = Strips(draft, ids, survey_columns(draft, ids[::50])[0], Gaps(draft, [ids]))
+    columns = table[:, strips.ids.ravel()]
+    columns = columns - columns.mean(axis=0)
+    columns /= np.linalg.norm(columns, axis=0)
+    for at, own in enumerate(np.split(columns, len(strips), axis=1)):
+        strongest = abs(columns.T @ own).reshape(len(strips), -1).max(axis=1)
+        bars, closed = grade(strongest - 1e-12, LAST_PARTNER), np.array([CLOSED])
+        assert may_meet(strips, slice(at, at + 1), closed, strips, slice(None), bars).all()

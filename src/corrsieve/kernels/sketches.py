@@ -67,16 +67,16 @@ def mix(coordinates: np.ndarray) -> None:
 def survey(
     drafts: np.ndarray,
     facts: np.ndarray,
-    bridge: np.ndarray,
+    bridges: np.ndarray,
     signs: np.ndarray,
-    cosines: np.ndarray,
+    products: np.ndarray,
     signatures: np.ndarray,
 ) -> None:
-    """Each draft's cosine with a bridge, and 64 bits that similar columns tend to share."""
-    inverse_length = 1 / math.sqrt(max(dot(bridge, bridge), 1))
+    """Each unit draft's products with bridges, and 64 bits that similar columns tend to share."""
     for column in range(len(drafts)):
         draft = drafts[column]
-        cosines[column] = dot(draft, bridge) * inverse_length * facts[column]["inverse_length"]
+        for bridge in range(len(bridges)):
+            products[column, bridge] = dot(draft, bridges[bridge]) * facts[column]["inverse_length"]
         signature = 0
         for half in (0, 32):
             sums = splat(np.int32(0), 32)

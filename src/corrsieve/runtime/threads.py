@@ -89,6 +89,11 @@ def spans(count: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
+def even_spans(count: int, longest: int) -> list[slice]:
+    """As few slices as `spans` gives, of about equal length."""
+    return spans(count, -(-count // -(-count // longest))) if count else []
+
+
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     # One for each process id, because threads do not survive a fork. They start on demand.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.runtime.threads import spans
+from corrsieve.runtime.threads import even_spans, spans
 from corrsieve.scores.totals import COPY_SQUARE
 from corrsieve.scores.work import Work
 from corrsieve.search.shifted import Band, is_sound, multiply_bands, sample_rows, typical_values
@@ -51,7 +51,7 @@ class TallSummer:
             return
         self._pivots = typical_values(sample) * job.centre
         side = min(_WIDEST_BAND, int((job.memory / 2 / 8 / (3 * job.team.size + 3)) ** 0.5) + 1)
-        bands = spans(width, -(-width // -(-width // side)))
+        bands = even_spans(width, side)
         self._pieces = [*zip(bands, bands, strict=True), *combinations(bands, 2)]
         if width <= _WIDEST_KEPT and 8 * width**2 <= job.memory / 8:
             self.correlations = np.empty((width, width))
@@ -116,7 +116,7 @@ class TallSummer:
             _LONGEST_TASK / cost if hasattr(self._matrix, "read") or not work.cluster else read
         )
         step = int(min(max(fair, _SHORTEST_TASK / cost, 2 * side), longest))
-        slabs = spans(job.n_rows, -(-job.n_rows // -(-job.n_rows // step)))
+        slabs = even_spans(job.n_rows, step)
 
         def band(rows: slice, columns: slice) -> Band:
             if hasattr(self._matrix, "read"):

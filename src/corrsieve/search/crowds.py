@@ -25,7 +25,7 @@ class Crowds:
         return np.abs(self._draft.estimate(left, right).r) > _ALIKE
 
     def _are_tight(self, strips: Strips) -> np.ndarray:
-        tight = strips.high - strips.low < np.arccos(_ALIKE)
+        tight = strips.high[0] - strips.low[0] + 2 * strips.error < np.arccos(_ALIKE)
         ids = strips.ids[tight]
         alike = self._alike(ids[:, 0].repeat(len(_PROBES)), ids[:, _PROBES].ravel())
         tight[tight] = alike.reshape(-1, len(_PROBES)).all(axis=1)

@@ -15,7 +15,7 @@ from corrsieve.kernels.formulas import (
     STEPS,
     strength_of,
 )
-from corrsieve.runtime.threads import Team, spans
+from corrsieve.runtime.threads import Team, even_spans, spans
 from corrsieve.search.candidates import Candidates
 from corrsieve.search.collectors import Collector
 from corrsieve.search.job import Job, count_pairs
@@ -36,7 +36,7 @@ class PlainScreen:
         runs = [
             (side, span)
             for side, matrix in enumerate(matrices)
-            for span in spans(matrix.shape[1], TILE)
+            for span in even_spans(matrix.shape[1], TILE)
         ]
         outer, inner = self._teams(len(runs))
         at_once = len(runs) == 1 or sum(matrix.shape[1] for matrix in matrices) <= _NARROW

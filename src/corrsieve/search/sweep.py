@@ -57,16 +57,16 @@ class Sweep:
         self.ids = np.concatenate(sides)
         self.gaps = Gaps(draft, sides)
         sample = sample_of(self.ids, int(np.clip(len(self.ids) // 64, 8, 256)))
-        angles, signatures = survey_columns(draft, sample)
+        places, signatures = survey_columns(draft, sample)
         seed_bar(draft, signatures, left, right, collector)
-        strips = [Strips(draft, side, angles, self.gaps) for side in sides]
+        strips = [Strips(draft, side, places, self.gaps) for side in sides]
         self.left, self.right = strips[0], strips[-1]
         self.crowds = Crowds(draft, self.left, self.right, collector)
         self.planner = Planner(draft, self.gaps, left, right)
         # The right strip that each left one is nearest to.
         self.nearest = np.arange(len(self.left))
         if not self.within:
-            self.nearest = np.searchsorted(self.right.middle[:-1], self.left.middle)
+            self.nearest = np.searchsorted(self.right.starts[:-1], self.left.starts)
         self.pairs = count_pairs(left, right)
         count = len(self.left)
         self.strip_pairs = count * (count + 1) // 2 if self.within else count * len(self.right)
