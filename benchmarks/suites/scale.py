@@ -1,4 +1,4 @@
-"""Generated tables past memory and past one process. This suite takes a quarter of an hour."""
+"""Generated tables past memory and past one process. This suite takes about 25 minutes."""
 
 import time
 from collections.abc import Iterator
@@ -173,7 +173,7 @@ def cases() -> Iterator[Race | Figure]:
         yield million_race()
         yield Figure("Above 0.9, sparse 1,000,000 × 13,588,391", partial(corpus, folder))
         yield Figure("Top 0.1% of 260 × 258,690, to Parquet", partial(streamed, folder))
-        for rows, columns in (10_000, 50_000), (100_000, 5000):
+        for rows, columns in (2000, 250_000), (10_000, 50_000), (100_000, 5000):
             job = f"Top 100, 2 GB file of {rows:,} × {columns:,}, 300MB budget"
             yield Figure(job, partial(under_budget, folder, rows, columns))
         job = "Top 100, 8 GB file of 10,000,000 × 200, 300MB budget"

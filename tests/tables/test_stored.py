@@ -20,6 +20,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def small_is_large(monkeypatch):
     monkeypatch.setattr(stored, "LARGE_BYTES", 1000)
     monkeypatch.setattr(stored, "_WINDOW_BYTES", 1000)
+    monkeypatch.setattr(stored, "_MAPPED_BYTES", 1000)
     monkeypatch.setattr(stored, "_WORTH_A_SEEK", 100)
     monkeypatch.setattr(stored, "_PARQUET_BATCH_ROWS", 32)
     monkeypatch.setattr(views, "_WINDOW_BYTES", 5000)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.runtime.threads import spans
+from corrsieve.runtime.threads import even_spans, spans
 from corrsieve.scores.copies import find_copies, probes
 from corrsieve.scores.pairwise import verdicts_of
 from corrsieve.scores.weighted import to_units
@@ -115,7 +115,7 @@ class WideSummer:
         job, width = work.job, len(work.part)
         n_rows, threads = job.n_rows, job.team.size
         side = min(_LARGEST_BAND, int((job.memory / 3 / 8 / (2 * threads + 4)) ** 0.5))
-        bands = spans(n_rows, -(-n_rows // -(-n_rows // max(side, 1))))
+        bands = even_spans(n_rows, max(side, 1))
         self._pieces: list[Any] = list(combinations_with_replacement(bands, 2))
         self._work, self._gram_bytes = work, 8 * bands[0].stop ** 2
         large = work.part.is_stored or work.cluster is not None

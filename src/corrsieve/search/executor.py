@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from corrsieve.runtime.cluster import Cluster
@@ -62,11 +63,23 @@ def _run_here(tasks: list[Task], collector: Collector, advance: Advance) -> Resu
     def advance_in(task: Task, share: float) -> None:
         advance(share * task.pairs / total)
 
-    for task in tasks:
+    for task in _sharing_reads(tasks):
         branch = task.branch(collector)
         if isinstance(branch, Above):
             branch.sink = partial(pass_on, task)
         yield task, *task.run(branch, partial(advance_in, task))
+
+
+def _sharing_reads(tasks: list[Task]) -> Iterator[Task]:
+    """Read a stored part once for all the tasks in a row that start with it."""
+    for _, group in groupby(tasks, lambda task: id(task.parts[0])):
+        run = list(group)
+        if len(run) > 1 and run[0].route.screen == "sieve":
+            first = run[0].parts[0].loaded()
+            run = [replace(task, parts=(first, *task.parts[1:])) for task in run]
+            del first
+        while run:
+            yield run.pop(0)
 
 
 def _task_count(sides: Sequence[Part], job: Job, cluster: Cluster) -> int:

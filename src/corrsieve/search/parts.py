@@ -1,6 +1,6 @@
 """Runs of a table's columns, made ready for a screen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,10 @@ class Part:
         return Part(
             matrix, self.ids[columns], {int(at): self.large_integers[columns[at]] for at in places}
         )
+
+    def loaded(self) -> "Part":
+        whole = slice(None)
+        return replace(self, matrix=self.matrix.read(whole, whole)) if self.is_stored else self
 
     def without_rare(self, job: Job, verdicts: np.ndarray) -> "Part":
         """Judge, and leave out, the sparse columns that have too few entries to be worth a look."""

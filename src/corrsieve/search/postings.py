@@ -162,9 +162,15 @@ class _Index:
             return cuts
 
         cuts = cuts_at(cut)
-        kept = np.flatnonzero(self._row_ranks.repeat(np.diff(starts)) >= cuts[columns])
+        kept = self._row_ranks.repeat(np.diff(starts)) >= cuts[columns]
+        counts = np.append(0, np.diff(starts))
+        filled = np.flatnonzero(counts)
+        for span in spans(len(filled), _BATCH):  # A sum widens its whole input first.
+            edges = starts[filled[span] - 1]
+            block = kept[edges[0] : starts[filled[span][-1]]]
+            counts[filled[span]] = np.add.reduceat(block, edges - edges[0], dtype=np.int32)
         query_cuts = cuts if self._longest == 1 else cuts_at(cut / self._longest)
-        lists = np.searchsorted(kept, starts), columns[kept], values[kept]
+        lists = np.cumsum(counts), columns[kept], values[kept]
         return *lists, self._row_ranks, query_cuts, cut * (1 + 1e-9)
 
     def sweep(

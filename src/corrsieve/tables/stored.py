@@ -1,5 +1,6 @@
 """Matrices that stay in their files. Each pickles as its address, and reads a block at a time."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,8 +18,9 @@ from corrsieve.tables.views import Transposed
 
 LARGE_BYTES = 64_000_000
 _WINDOW_BYTES = 1 << 20
-# Reading this much more costs about as much as one more call to read.
-_WORTH_A_SEEK = 8192
+_MAPPED_BYTES = 1 << 23
+# Mapping this much more costs about as much as one more call to read.
+_WORTH_A_SEEK = 1 << 16
 _PARQUET_COLUMNS_AT_ONCE = 8
 _PARQUET_BATCH_ROWS = 1 << 16
 
@@ -27,7 +29,7 @@ _PARQUET_BATCH_ROWS = 1 << 16
 class RawMatrix:
     """Rows of numbers that lie `row_bytes` apart in a file.
 
-    It reads rather than maps the file, because mapped pages count as the process's memory.
+    It maps only a window of the file at a time, because mapped pages count as the process's memory.
     """
 
     path: Path
@@ -45,31 +47,32 @@ class RawMatrix:
         size = self.stored_dtype.itemsize
         start = self.offset + down.start * self.row_bytes + across.start * size
         block = np.empty((len(down), len(across)), self.stored_dtype)
-        unwanted = self.row_bytes - len(across) * size
         with explaining(self.path), self.path.open("rb", buffering=0) as file:
-            if unwanted == 0 or block.size == 0:
-                self._fill(block, file, start)
-            elif unwanted > _WORTH_A_SEEK:
-                for place, row in enumerate(block):
-                    self._fill(row, file, start + place * self.row_bytes)
-            else:
-                step = max(1, _WINDOW_BYTES // self.row_bytes)
-                window = np.empty(step * self.row_bytes, np.uint8)
-                for span in spans(len(down), step):
-                    part = block[span]
-                    used = window[: len(part) * self.row_bytes - unwanted]
-                    self._fill(used, file, start + span.start * self.row_bytes)
-                    part[:] = np.ndarray(part.shape, part.dtype, used, 0, (self.row_bytes, size))
+            if os.fstat(file.fileno()).st_size < start + self._length(block):
+                raise InputError("it was cut short while it was being read")
+            if self.row_bytes - len(across) * size > _WORTH_A_SEEK:
+                self._read_rows(block, file, start)
+            elif block.size:
+                self._map_rows(block, file, start)
         return block.astype(self.dtype, copy=False)
 
-    def _fill(self, target: np.ndarray, file: Any, start: int) -> None:
-        file.seek(start)
-        rest = target.reshape(-1).view(np.uint8)
-        while len(rest):
-            count = file.readinto(rest)
-            if not count:
-                raise InputError("it was cut short while it was being read")
-            rest = rest[count:]
+    def _length(self, block: np.ndarray) -> int:
+        return (len(block) - 1) * self.row_bytes + block[:1].nbytes
+
+    def _read_rows(self, block: np.ndarray, file: Any, start: int) -> None:
+        for place, row in enumerate(block.view(np.uint8)):
+            file.seek(start + place * self.row_bytes)
+            while (count := file.readinto(row)) < len(row):
+                if not count:
+                    raise InputError("it was cut short while it was being read")
+                row = row[count:]
+
+    def _map_rows(self, block: np.ndarray, file: Any, start: int) -> None:
+        strides = self.row_bytes, block.itemsize
+        for span in spans(len(block), _MAPPED_BYTES // self.row_bytes + 1):
+            part, first = block[span], start + span.start * self.row_bytes
+            window = np.memmap(file, np.uint8, "r", first, (self._length(part),))
+            part[:] = np.ndarray(part.shape, part.dtype, window, 0, strides)
 
 
 def raw_matrix(array: np.ndarray, path: Path, offset: int) -> StoredMatrix | None:
