@@ -20,6 +20,8 @@ from corrsieve.search.request import make_job
 from corrsieve.tables import as_table
 
 _PANEL = 64
+# NumPy's BLAS threads spin for a while afterwards, against those of SciPy and scikit-learn.
+_WORTH_THREADS = 4e9
 _VALUES_PER_BLOCK = 1 << 16
 
 
@@ -51,7 +53,8 @@ def centred_weights(
     (n_rows, width), varies, correlations = centred.shape, inverse_lengths > 0, None
     if not varies.any():
         return Weights(np.zeros(width), np.arange(width))
-    with single_threaded_blas() if thread_count(n_jobs) == 1 else nullcontext():
+    alone = thread_count(n_jobs) == 1 or centred.size * min(n_rows, width) < _WORTH_THREADS
+    with single_threaded_blas() if alone else nullcontext():
         if width <= n_rows:
             correlations = centred.T @ centred
             correlations *= inverse_lengths
