@@ -74,7 +74,7 @@ def corrcoef_top(table: np.ndarray, k: int) -> np.ndarray:
 def cases() -> Iterator[Race]:
     bladder, embeddings = REAL["bladder"], REAL["embeddings"]
     for name, table in REAL.items():
-        yield top_race(name, table, 100, 10)
+        yield top_race(name, table, 100, None)  # Their goal, 10×, is for the geometric mean.
     yield top_race("noise 300 × 40,000", cache(lambda: datasets.noise(300, 40_000)), 100, 4)
     for name, threshold in zip(REAL, (0.852, 0.163, 0.44, 0.54), strict=True):
         yield top_race(name, REAL[name], 100_000, 4)
