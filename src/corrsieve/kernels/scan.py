@@ -39,7 +39,7 @@ REACH = NOTES
 CURSOR, TILES, HITS, MASKED, SURVIVORS = range(5)
 COUNTERS = 5
 
-_ROUNDING = 4e-6
+BOUND_ROUNDING = 4e-6
 _WORTH_MASKING = 6
 # The (row, panel) planes whose products give the moments of two columns on their shared rows.
 _ROW_PLANES = (VALUE_PLANE, GAP_PLANE, SQUARE_PLANE, GAP_PLANE, GAP_PLANE)
@@ -87,9 +87,9 @@ def _notes(panel_notes: np.ndarray, note: int, column: int) -> Any:
 
 
 @inlined
-def _needed(chord: Any) -> Any:
+def least_product(chord: Any) -> Any:
     """The least product of two unit vectors that are at most `chord` apart."""
-    return (1.0 - _ROUNDING) - 0.5 * chord * chord
+    return (1.0 - BOUND_ROUNDING) - 0.5 * chord * chord
 
 
 @inlined
@@ -103,7 +103,7 @@ def _sift(scratch: tuple, panel_notes: np.ndarray, column: int, sign: int, stret
         own = row_notes[row]
         value = load(products, row * COLUMNS, COLUMNS, np.float32) * scales * own[SCALE]
         bound = (value * sign if sign else abs(value)) + rests * own[REST]
-        needed = _needed(max(reaches, own[REACH]) + chords + own[CHORD])
+        needed = least_product(max(reaches, own[REACH]) + chords + own[CHORD])
         masks[row] = bits(bound >= min(needed, needed * stretch))
         survivors += count_bits(masks[row])
     return survivors
@@ -140,7 +140,7 @@ def _sift_with_gaps(
         product = load(products, at, COLUMNS, np.float32) - x_sum * y_sum * weight
         product = max(product * sign, 0) if sign else abs(product)
         bound = (product + (squares + own[SQUARES]) * 1e-6) * x_inverse * y_inverse
-        needed = _needed(max(_notes(notes, REACH, column), own[REACH]) + chords)
+        needed = least_product(max(_notes(notes, REACH, column), own[REACH]) + chords)
         masks[row] &= bits((bound >= needed) & (shared >= min_overlap))
 
 
@@ -181,7 +181,7 @@ def _next_hit(
         bound = column_peaks(tile) * _notes(notes, SCALE, column) * scale
         bound += _notes(notes, REST, column) * rest
         chords = max(_notes(notes, REACH, column), farthest) + _notes(notes, CHORD, column)
-        if bits(bound >= _needed(chords + chord)):
+        if bits(bound >= least_product(chords + chord)):
             store_tile(scratch[2], tile)
             break
         column += COLUMNS

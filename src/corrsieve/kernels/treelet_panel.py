@@ -14,6 +14,7 @@ from corrsieve.kernels.compiling import inlined, outlined
 from corrsieve.kernels.drafts import DRAFT, dot
 from corrsieve.kernels.formulas import LAST_PARTNER
 from corrsieve.kernels.gather import aligned, padded
+from corrsieve.kernels.scan import BOUND_ROUNDING, least_product
 from corrsieve.kernels.sketches import CHORD, EPSILON, LANES, NOTES, SCALE, quantise
 from corrsieve.kernels.tiles import BIAS, COLUMNS, ROWS, TARGET, count_runs, multiply, store_tile
 from corrsieve.kernels.vectors import (
@@ -36,8 +37,6 @@ PROBE = np.dtype(
         *((name, np.float32) for name in ("scale", "chord", "reach")),
     ]
 )
-
-_ROUNDING = 4e-6
 
 grade = inlined(formulas.grade)
 reach = inlined(formulas.reach)
@@ -169,8 +168,9 @@ def _note_hit(panel: Panel, scratch: Scratch, row: int, tile: int, strengths: An
     allowed = allowed & (births < probe["before"]) & (strengths > -2.0)
     slack = load(panel.chords, tile * COLUMNS, COLUMNS, np.float32) + probe["chord"]
     squares = 2.0 - 2.0 * strengths
-    least = where(allowed, sqrt(max(squares - 2 * _ROUNDING, 0.0)) - slack, np.inf)
-    greatest = smallest(where(allowed, sqrt(max(squares, 0.0) + 2 * _ROUNDING) + slack, np.inf))
+    least = where(allowed, sqrt(max(squares - 2 * BOUND_ROUNDING, 0.0)) - slack, np.inf)
+    most = sqrt(max(squares, 0.0) + 2 * BOUND_ROUNDING) + slack
+    greatest = smallest(where(allowed, most, np.inf))
     if greatest < probe["reach"]:
         probe["reach"], probe["lead"] = greatest, probe["hits"]
     store(scratch.nearest[row], probe["hits"] * COLUMNS, least)
@@ -198,7 +198,7 @@ def _settle(units: np.ndarray, panel: Panel, scratch: Scratch, row: int, sign: i
                 match = grade(strength_of(correlate(units, probe["row"], column), sign), column)
                 if match > probe["match"]:
                     probe["match"], probe["match_born"] = match, panel.births[first + lane]
-                    probe["reach"] = min(probe["reach"], reach(match) + _ROUNDING)
+                    probe["reach"] = min(probe["reach"], reach(match) + BOUND_ROUNDING)
 
 
 @outlined
@@ -213,7 +213,7 @@ def search(
         scratch.addresses[1, row] = own * sketches.starts.shape[2]
         probe["row"] = own if row < count else -1
         probe["scale"], probe["chord"] = sketches.notes[own, SCALE], sketches.notes[own, CHORD]
-        probe["reach"], probe["hits"], probe["lead"] = reach(probe["match"]) + _ROUNDING, 0, 0
+        probe["reach"], probe["hits"], probe["lead"] = reach(probe["match"]) + BOUND_ROUNDING, 0, 0
     for tile in range(start // COLUMNS, (stop + COLUMNS - 1) // COLUMNS):
         _multiply(sketches, panel, scratch, tile)
         scales = load(panel.scales, tile * COLUMNS, COLUMNS, np.float32)
@@ -223,7 +223,7 @@ def search(
             r = load(scratch.products, row * COLUMNS, COLUMNS, np.float32) * scales * probe["scale"]
             strengths = r * sign if sign else abs(r)
             farthest = chords + (probe["reach"] + probe["chord"])
-            if bits(strengths >= (1.0 - _ROUNDING) - 0.5 * farthest * farthest):
+            if bits(strengths >= least_product(farthest)):
                 _note_hit(panel, scratch, row, tile, strengths)
     for row in range(count):
         _settle(sketches.units, panel, scratch, row, sign)

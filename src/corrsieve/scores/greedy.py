@@ -133,6 +133,4 @@ class Sifter:
     def _at_hand(self, part: Part) -> Part:
         """Scattered columns are slow to read, so they are read once, as soon as they fit."""
         height, width = part.matrix.shape
-        if part.is_stored and 8 * height * width <= self._linker.job.memory / 8:
-            return replace(part, matrix=part.matrix.read(slice(0, height), slice(0, width)))
-        return part
+        return part.loaded() if 8 * height * width <= self._linker.job.memory / 8 else part

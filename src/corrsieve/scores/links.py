@@ -15,12 +15,10 @@ from corrsieve.search.candidates import BYTES_PER_PAIR, Candidates
 from corrsieve.search.capacity import batch_size
 from corrsieve.search.collectors import THRESHOLD_TOLERANCE, Above, Collector, PerColumn
 from corrsieve.search.executor import execute
-from corrsieve.search.job import SIGNS, Job, Sign, count_pairs
+from corrsieve.search.job import SIGNS, Advance, Job, Sign, count_pairs
 from corrsieve.search.parts import Part, sample_of
 from corrsieve.search.request import one_of
 from corrsieve.search.tasks import Outcome
-
-Advance = Callable[[float], None]
 
 # Listing more links than this costs more than searching the columns again in two halves.
 _FEW_LINKS, _LINKS_PER_COLUMN = 20_000, 12

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.scores.display import Shown, label_of
 from corrsieve.search.job import Verdict
+from corrsieve.tables.display import Shown, label_of
 
 # Sums that are equal but for rounding differ by far less than this share.
 _TIE = 1e-11

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.scores.display import Shown, label_of
 from corrsieve.search.job import Verdict
+from corrsieve.tables.display import Shown, label_of
 
 _REASONS = ["correlated", *(verdict.name.lower() for verdict in list(Verdict)[1:])]
 

@@ -34,7 +34,7 @@ class Sums(NamedTuple):
 def sum_squares(part: Part, measure: Measure, client: Any, progress: bool | None) -> Sums:
     cluster, job = None if client is None else Cluster(client), measure.job
     if cluster is not None:
-        job = replace(job, n_jobs=job.n_jobs or 1, memory=min(job.memory, cluster.memory))
+        job = job.on_worker(cluster.memory)
     with Progress("Scoring", progress) as bar:
         return _sum_squares(Work(part, replace(measure, job=job), cluster, bar.advance))
 

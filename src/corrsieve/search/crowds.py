@@ -18,7 +18,8 @@ _PROBES = [STRIP // 3, 2 * STRIP // 3, STRIP - 1]
 class Crowds:
     def __init__(self, draft: Draft, left: Strips, right: Strips, collector: Collector) -> None:
         self._draft, self._left, self._right, self._collector = draft, left, right, collector
-        self._tight = self._are_tight(left), self._are_tight(right)
+        own = self._are_tight(left)
+        self._tight = own, own if right is left else self._are_tight(right)
         self.exist = all(tight.any() for tight in self._tight)
 
     def _alike(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ def execute(
         results = _run_here(tasks, collector, advance)
     else:
         cluster = Cluster(client)
-        job = replace(job, n_jobs=job.n_jobs or 1, memory=min(job.memory, cluster.memory))
+        job = job.on_worker(cluster.memory)
         tasks = cut_tasks(sides, job, choose_route(sides, job), _task_count(sides, job, cluster))
         results = _run_on_cluster(cluster, tasks, collector, advance)
     alone = len(tasks) == 1 and not isinstance(collector, Above)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal, Protocol
 
@@ -69,6 +69,10 @@ class Job:
         """As many of the threads as the budget has scratch space for."""
         fitting = int(SCRATCH_SHARE * self.memory) // self.scratch
         return Team(max(1, min(thread_count(self.n_jobs), fitting)))
+
+    def on_worker(self, memory: int) -> "Job":
+        """The job for one task on a cluster, where it has one thread unless more were asked for."""
+        return replace(self, n_jobs=self.n_jobs or 1, memory=min(self.memory, memory))
 
     def judge(self, present: np.ndarray, nonzero: np.ndarray, varies: np.ndarray) -> np.ndarray:
         """Each column's `Verdict`."""

@@ -3,18 +3,15 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
 
-from corrsieve.tables.escaping import printable
-
-_SHOWN = 20
+from corrsieve.tables.display import Shown, label_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pairs:
+class Pairs(Shown):
     """Pairs of columns, strongest first. Slicing gives some of them, and iterating gives tuples.
 
     Attributes
@@ -44,6 +41,8 @@ class Pairs:
     method: str
     stats: dict[str, Any]
     _skipped: Callable[[int], dict[int, str]] = field(repr=False)
+
+    N_LABELS = 2
 
     @cached_property
     def skipped(self) -> dict[int, str]:
@@ -113,34 +112,14 @@ class Pairs:
 
     def _cells(self) -> tuple[str, list[list[str]]]:
         def label(names: Any, positions: np.ndarray) -> list[str]:
-            return [printable(str(at if names is None else names[at])) for at in positions.tolist()]
+            return [label_of(names, at) for at in positions.tolist()]
 
-        shown = self[:_SHOWN]
+        shown = self[: self.MOST_ROWS]
         columns = shown._columns(label) | {"p_adjusted": shown.p_adjusted}
         formats = ["", "", ".6f", ",", ".2g", ".2g"]
         rows = [list(map(format, row, formats)) for row in zip(*columns.values(), strict=True)]
         title = f"{len(self):,} of {self.stats['pairs']:,} pairs ({self.method})"
-        title += f", the first {_SHOWN} shown" * (len(self) > _SHOWN)
+        title += f", the first {self.MOST_ROWS} shown" * (len(self) > self.MOST_ROWS)
         skipped = len(self.skipped) + len(self.skipped_against)
         title += f"; {skipped:,} column{'s' * (skipped > 1)} skipped" * (skipped > 0)
         return title, [list(columns), *rows]
-
-    def __repr__(self) -> str:
-        title, rows = self._cells()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        layout = "  ".join(
-            f"{{:{side}{width}}}" for side, width in zip("<<>>>>", widths, strict=True)
-        )
-        return "\n".join([title, *(layout.format(*row) for row in rows)])
-
-    def _repr_html_(self) -> str:
-        title, (header, *rows) = self._cells()
-
-        def line(tag: str, cells: list[str]) -> str:
-            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-        body = "".join(line("td", row) for row in rows)
-        return (
-            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>'
-            f"<thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
-        )

@@ -215,24 +215,29 @@ def _positions(table: Table, columns: np.ndarray) -> np.ndarray:
     )
 
 
+def _has_default_labels(index: Any) -> bool:
+    """Whether a pandas index has the numbers of the default one, in any order."""
+    return index.dtype.kind in "iu" and np.array_equal(np.sort(index), np.arange(len(index)))
+
+
 def _match_rows(data: Table, against: Table, indexed: bool) -> None:
     if data.n_rows != against.n_rows:
         raise InputError(
             f"`against` must have the same rows as the table, but it has {against.n_rows:,} "
             f"and the table has {data.n_rows:,}"
         )
-    labels: list[Any] = [data.row_labels, against.row_labels]
-    if labels[0] is labels[1]:
+    labels: Any = data.row_labels
+    others: Any = against.row_labels
+    if labels is others:
         return
-    if labels[0] is None or labels[1] is None:
-        # Beside pandas' default index, the same numbers in another order are shuffled rows.
-        given, counted = labels[labels[0] is None], np.arange(data.n_rows)
-        if not (indexed and given.dtype.kind in "iu" and np.array_equal(np.sort(given), counted)):
+    if labels is None or others is None:
+        if not (indexed and _has_default_labels(others if labels is None else labels)):
             return
-        labels[labels[0] is not None] = range(data.n_rows)
-    elif indexed and labels[0].equals(labels[1]):
+        default = range(data.n_rows)
+        labels, others = (default, others) if labels is None else (labels, default)
+    elif indexed and labels.equals(others):
         return
-    for row, (own, other) in enumerate(zip(*labels, strict=True)):
+    for row, (own, other) in enumerate(zip(labels, others, strict=True)):
         if str(own) != str(other):
             raise InputError(
                 f"`against` has other row labels: row {row:,} is {other!r} there and {own!r} in "
