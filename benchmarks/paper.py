@@ -16,8 +16,8 @@ from matplotlib.patches import Arc, Ellipse
 import corrsieve as cs
 from benchmarks import datasets
 from corrsieve import fillmore
+from corrsieve.engine.parts import sample_of
 from corrsieve.runtime.threads import spans
-from corrsieve.search.parts import sample_of
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 WIDTHS = (2000, 4000, 8000, 16_000)

@@ -17,10 +17,10 @@ import corrsieve as cs
 from benchmarks import datasets
 from benchmarks.agreement import route
 from benchmarks.harness import Figure, allocated, best_time
-from corrsieve.kernels import scan
-from corrsieve.kernels.tiles import COLUMNS, ROWS, TARGET
-from corrsieve.kernels.vectors import I8, I32
+from corrsieve.engine.screens.sieve.kernels import scan
 from corrsieve.runtime.memory import format_size
+from corrsieve.simd.tiles import COLUMNS, ROWS, TARGET
+from corrsieve.simd.vectors import I8, I32
 
 _TURNS = 5_000_000
 

@@ -9,8 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from corrsieve.errors import InputError as InputError
     from corrsieve.errors import TooLargeError as TooLargeError
-    from corrsieve.learn.forest import RedundancyForestClassifier as RedundancyForestClassifier
-    from corrsieve.learn.forest import RedundancyForestRegressor as RedundancyForestRegressor
+    from corrsieve.files import read_table as read_table
+    from corrsieve.learn.forest.estimators import (
+        RedundancyForestClassifier as RedundancyForestClassifier,
+    )
+    from corrsieve.learn.forest.estimators import (
+        RedundancyForestRegressor as RedundancyForestRegressor,
+    )
     from corrsieve.learn.linear import RedundancyRidge as RedundancyRidge
     from corrsieve.learn.neighbors import (
         RedundancyKNeighborsClassifier as RedundancyKNeighborsClassifier,
@@ -21,50 +26,49 @@ if TYPE_CHECKING:
     from corrsieve.learn.scaler import RedundancyScaler as RedundancyScaler
     from corrsieve.learn.selection import DropCorrelated as DropCorrelated
     from corrsieve.learn.selection import SelectByCorrelation as SelectByCorrelation
-    from corrsieve.learn.treelets import Treelets as Treelets
+    from corrsieve.learn.treelets.estimator import Treelets as Treelets
+    from corrsieve.queries.pairs import Pairs as Pairs
+    from corrsieve.queries.redundancy import Redundancy as Redundancy
+    from corrsieve.queries.scores import effective_columns as effective_columns
+    from corrsieve.queries.scores import redundancy as redundancy
+    from corrsieve.queries.searches import iter_pairs_above as iter_pairs_above
+    from corrsieve.queries.searches import neighbors as neighbors
+    from corrsieve.queries.searches import pairs_above as pairs_above
+    from corrsieve.queries.searches import top_pairs as top_pairs
+    from corrsieve.queries.selecting.dropping import drop_correlated as drop_correlated
+    from corrsieve.queries.selecting.selection import Selection as Selection
     from corrsieve.reporting import Report as Report
     from corrsieve.reporting import report as report
-    from corrsieve.scores import Redundancy as Redundancy
-    from corrsieve.scores import Selection as Selection
-    from corrsieve.scores import drop_correlated as drop_correlated
-    from corrsieve.scores import effective_columns as effective_columns
-    from corrsieve.scores import redundancy as redundancy
-    from corrsieve.search import Pairs as Pairs
-    from corrsieve.search import iter_pairs_above as iter_pairs_above
-    from corrsieve.search import neighbors as neighbors
-    from corrsieve.search import pairs_above as pairs_above
-    from corrsieve.search import top_pairs as top_pairs
     from corrsieve.tables import Table as Table
-    from corrsieve.tables import read_table as read_table
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
     "TooLargeError": "errors",
-    "RedundancyForestClassifier": "learn.forest",
-    "RedundancyForestRegressor": "learn.forest",
+    "RedundancyForestClassifier": "learn.forest.estimators",
+    "RedundancyForestRegressor": "learn.forest.estimators",
     "RedundancyKNeighborsClassifier": "learn.neighbors",
     "RedundancyKNeighborsRegressor": "learn.neighbors",
     "RedundancyRidge": "learn.linear",
     "RedundancyScaler": "learn.scaler",
-    "Treelets": "learn.treelets",
+    "Treelets": "learn.treelets.estimator",
     "DropCorrelated": "learn.selection",
     "SelectByCorrelation": "learn.selection",
     "Report": "reporting",
     "report": "reporting",
-    "Redundancy": "scores",
-    "Selection": "scores",
-    "drop_correlated": "scores",
-    "effective_columns": "scores",
-    "redundancy": "scores",
-    "Pairs": "search",
-    "iter_pairs_above": "search",
-    "neighbors": "search",
-    "pairs_above": "search",
-    "top_pairs": "search",
+    "Redundancy": "queries.redundancy",
+    "Selection": "queries.selecting.selection",
+    "drop_correlated": "queries.selecting.dropping",
+    "effective_columns": "queries.scores",
+    "redundancy": "queries.scores",
+    "Pairs": "queries.pairs",
+    "iter_pairs_above": "queries.searches",
+    "neighbors": "queries.searches",
+    "pairs_above": "queries.searches",
+    "top_pairs": "queries.searches",
     "Table": "tables",
-    "read_table": "tables",
+    "read_table": "files",
 }
 
 __all__ = sorted(_HOMES)

@@ -14,6 +14,9 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from corrsieve.errors import InputError
+from corrsieve.files import as_table
+from corrsieve.queries.request import whole_number
+from corrsieve.queries.scores import locate
 from corrsieve.reporting import Report
 from corrsieve.reporting.clouds import dot_styles
 from corrsieve.reporting.summary import Column, Listing, Pair
@@ -29,9 +32,6 @@ from corrsieve.reporting.wording import (
     shortened,
     ticks,
 )
-from corrsieve.scores.queries import locate
-from corrsieve.search.request import whole_number
-from corrsieve.tables import as_table
 
 __all__ = ["distribution", "dropping", "features", "heat_map", "pairs", "ranking", "scatter"]
 

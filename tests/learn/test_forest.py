@@ -12,8 +12,8 @@ from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import train_test_split
 
 from corrsieve import InputError, RedundancyForestClassifier, RedundancyForestRegressor
-from corrsieve.kernels import tree_growth
-from corrsieve.learn import trees
+from corrsieve.learn.forest import trees
+from corrsieve.learn.forest.kernels import growth as tree_growth
 from tests.learn.copies import A, B, related_columns, with_copies
 
 

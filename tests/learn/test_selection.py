@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import corrsieve as cs
-from corrsieve.scores import choosing, shortlist
+from corrsieve.queries.selecting import choosing, shortlist
 from tests.oracle import correlations
 from tests.scores.brute import greedy, matrix_of, messy
 

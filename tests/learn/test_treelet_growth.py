@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.learn import treelet_growth
+from corrsieve.learn.treelets import growth as treelet_growth
 from tests.learn.naive_treelets import naive_treelets
 from tests.search.support import SIGNS, make_table
 
@@ -127,7 +127,7 @@ def test_a_wide_table_agrees_with_its_matrix_in_far_less_memory(monkeypatch):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 level")
 def test_a_cpu_without_int8_instructions_gives_the_same_merges():
     script = (
-        "import corrsieve as cs, numpy as np; from corrsieve.kernels.tiles import TARGET;"
+        "import corrsieve as cs, numpy as np; from corrsieve.simd.tiles import TARGET;"
         "X = np.random.default_rng(0).standard_normal((9, 600)); assert TARGET is None;"
         "print(cs.Treelets().fit(X).merges_.tolist())"
     )

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from corrsieve import RedundancyForestClassifier, RedundancyForestRegressor
-from corrsieve.learn import ranks, trees
+from corrsieve.learn.forest import ranks, trees
 
 
 def impurity(targets, weights, entropy):

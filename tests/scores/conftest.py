@@ -1,6 +1,6 @@
 import pytest
 
-from corrsieve.scores import links
+from corrsieve.queries.selecting import links
 
 
 @pytest.fixture(params=["listed", "halved"])

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.scores.dropping import count_kept
+from corrsieve.queries.selecting.dropping import count_kept
 from tests.oracle import correlations
 from tests.scores.brute import greedy, matrix_of, messy
 

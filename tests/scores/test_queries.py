@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.scores import copies
+from corrsieve.engine.sums import copies
 from corrsieve.tables import stored
 from tests.scores.brute import assert_scores, messy
 
@@ -124,8 +124,8 @@ def test_threads_change_nothing():
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_a_cluster_gives_the_same_results(monkeypatch, tmp_path):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr("corrsieve.scores.work.Work.fitting", lambda *_, **__: 7)
-    monkeypatch.setattr("corrsieve.scores.sparse.suits_sparse", lambda work: True)
+    monkeypatch.setattr("corrsieve.engine.sums.work.Work.fitting", lambda *_, **__: 7)
+    monkeypatch.setattr("corrsieve.engine.sums.sparse.suits_sparse", lambda work: True)
     monkeypatch.setattr(stored, "LARGE_BYTES", 0)
     np.save(tmp_path / "wide.npy", messy(24, 60, 0.2))
     tables = [tmp_path / "wide.npy", messy(70, 30, 0.2), sparse.csc_array(messy(40, 50))]

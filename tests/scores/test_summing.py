@@ -7,8 +7,8 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.scores import pairwise, summing, tall, tiles, wide
-from corrsieve.scores import sparse as sparse_scores
+from corrsieve.engine.sums import pairwise, summing, tall, tiles, wide
+from corrsieve.engine.sums import sparse as sparse_scores
 from corrsieve.tables import Table
 from corrsieve.tables.stored import RawMatrix
 from tests.scores.brute import assert_scores, matrix_of, messy
@@ -27,18 +27,18 @@ def store(request, monkeypatch, tmp_path):
         monkeypatch.setattr(wide, "_LARGEST_BAND", 9)
         monkeypatch.setattr(wide, "_PANEL", 4)
         monkeypatch.setattr(wide, "_KEPT_BYTES", 0)
-        monkeypatch.setattr("corrsieve.search.shifted._SAMPLE_ROWS", 3)
+        monkeypatch.setattr("corrsieve.measures.shifted._SAMPLE_ROWS", 3)
         monkeypatch.setattr(tall, "_WIDEST_BAND", 8)
         monkeypatch.setattr(tall, "_LONGEST_TASK", 12_000)
         monkeypatch.setattr(tall, "_WIDEST_KEPT", 100 * (request.param == "pieces"))
-        monkeypatch.setattr("corrsieve.scores.work.Work.fitting", lambda *_, **__: 17)
+        monkeypatch.setattr("corrsieve.engine.sums.work.Work.fitting", lambda *_, **__: 17)
     if request.param == "tiles":
         monkeypatch.setattr(summing, "_summer", lambda work: None)
         monkeypatch.setattr(tiles, "_FEW_CHECKS", 0)
     if request.param == "panels":
         monkeypatch.setattr(pairwise, "_SMALL_COST", -np.inf)
         monkeypatch.setattr(pairwise, "_WIDEST_BLOCK", 40)
-        monkeypatch.setattr("corrsieve.scores.panels._PANEL", 32)
+        monkeypatch.setattr("corrsieve.engine.sums.panels._PANEL", 32)
     if request.param == "sparse":
         monkeypatch.setattr(sparse_scores, "_PANEL_ENTRY_COST", 0.5)
         monkeypatch.setattr(sparse_scores, "suits_sparse", lambda work: True)

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.search import executor
-from corrsieve.search.bridges import Bridges, principal_bridges, principal_directions
-from corrsieve.search.plan import Planner
-from corrsieve.search.routes import Route
+from corrsieve.engine import executor
+from corrsieve.engine.routes import Route
+from corrsieve.engine.screens.sieve.bridges import Bridges, principal_bridges, principal_directions
+from corrsieve.engine.screens.sieve.plan import Planner
 from tests.oracle import ranked_pairs
 
 SCREENS = ["plain", "sieve", "postings"]

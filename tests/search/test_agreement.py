@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.kernels.formulas import LAST_PARTNER, grade
-from corrsieve.kernels.tiles import TARGET
-from corrsieve.search import plan, postings, products, queries, sweep
+from corrsieve.engine.screens.sieve import plan, sweep
+from corrsieve.engine.screens.sparse import screen as postings
+from corrsieve.measures import tiles as products
+from corrsieve.measures.formulas import LAST_PARTNER, grade
+from corrsieve.queries import searches as queries
+from corrsieve.simd.tiles import TARGET
 from tests.search.support import (
     KINDS,
     METHODS,

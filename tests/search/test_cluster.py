@@ -7,8 +7,8 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
+from corrsieve.engine import executor
 from corrsieve.runtime import cluster
-from corrsieve.search import executor
 from tests.search.support import assert_searches_agree, forced, make_table
 
 distributed = pytest.importorskip("distributed")

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from corrsieve.errors import InputError
-from corrsieve.tables import as_table
+from corrsieve.files import as_table
 
 NUMBERS = np.array([[1.0, 0, 3], [4, 5, 0], [0, 8, 9], [2, 0, 0]])
 BIG = 1_700_000_000_000_000_001
@@ -165,7 +165,7 @@ def test_bad_containers(data, cause):
 
 def test_an_array_imports_no_other_library():
     code = (
-        "import sys, numpy; from corrsieve.tables import as_table; as_table(numpy.eye(2));"
+        "import sys, numpy; from corrsieve.files import as_table; as_table(numpy.eye(2));"
         "assert not {'pandas', 'scipy', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 from pyarrow import parquet
 
 from corrsieve import InputError, read_table
-from corrsieve.tables import as_table, stored, views
+from corrsieve.files import as_table
+from corrsieve.tables import stored, views
 
 VALUES = np.random.default_rng(0).standard_normal((300, 40)).astype(np.float32)
 VALUES[7, 3] = np.nan
@@ -121,7 +122,7 @@ def test_reading_every_block_keeps_memory_near_one_block(tmp_path, fortran):
     np.lib.format.open_memmap(path, "w+", np.float32, (2000, 20_000), fortran)
     code = f"""
 import re, numpy as np
-from corrsieve.tables import as_table
+from corrsieve.files import as_table
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 matrix = as_table(np.load({str(path)!r}, mmap_mode="r")).values
 before = peak()

@@ -25,8 +25,8 @@ from corrsieve.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
-    from corrsieve.scores import Selection
-    from corrsieve.tables import Source
+    from corrsieve.files import InputFile
+    from corrsieve.queries.selecting.selection import Selection
 
 _STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1")
 _SHOWN = 50
@@ -75,9 +75,9 @@ def drop(
         corrsieve drop houses.parquet --above 0.8 --target price -o fewer.parquet > dropped.csv
         corrsieve drop data.csv --keep age,income --prefer fewest-gaps
     """
-    from corrsieve.tables.copying import copy_columns, copy_formats
-    from corrsieve.tables.output import check_output
-    from corrsieve.tables.writing import format_of
+    from corrsieve.files.copying import copy_columns, copy_formats
+    from corrsieve.files.output import check_output
+    from corrsieve.files.writing import format_of
 
     if prefer is Prefer.TARGET and not target:
         raise InputError("--prefer target needs --target")
@@ -97,7 +97,7 @@ def drop(
             notice(f"{error}; the least redundant columns go first")
     prefer = prefer or (Prefer.LEAST_REDUNDANT if y is None else Prefer.TARGET)
 
-    from corrsieve.scores import drop_correlated
+    from corrsieve.queries.selecting.dropping import drop_correlated
 
     options = resources.keywords() | {"method": method.value, "sign": sign.value, "keep": forced}
     options |= {"prefer": prefer.name.lower(), "y": y, "min_overlap": min_overlap}
@@ -114,10 +114,10 @@ def drop(
         notice(f"wrote {counted(len(selection.kept), 'column')} to {output}")
 
 
-def _target_values(source: "Source", positions: "np.ndarray") -> Any:
+def _target_values(source: "InputFile", positions: "np.ndarray") -> Any:
     """The targets as numbers. A text column is read as class labels."""
-    from corrsieve.scores.targets import target_table
-    from corrsieve.tables.copying import text_column
+    from corrsieve.files.copying import text_column
+    from corrsieve.queries.selecting.targets import target_table
 
     table = source.whole.select(positions).load()
     if not table.skipped:
@@ -131,7 +131,7 @@ def _target_values(source: "Source", positions: "np.ndarray") -> Any:
 
 
 def _show(selection: "Selection", output: Output, abridged: bool) -> None:
-    from corrsieve.tables.writing import Named
+    from corrsieve.files.writing import Named
 
     shown, names = slice(_SHOWN if abridged and output.is_table else None), selection.names
     dropped, partners = selection.dropped[shown], selection.partner[shown].tolist()

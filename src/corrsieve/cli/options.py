@@ -15,7 +15,7 @@ from corrsieve.errors import InputError
 from corrsieve.runtime.memory import memory_budget
 
 if TYPE_CHECKING:
-    from corrsieve.tables import Source
+    from corrsieve.files import InputFile
 
 
 def option(panel: str | None, metavar: str | None, about: str, *flags: str, **more: Any) -> Any:
@@ -102,23 +102,23 @@ class Reading:
         str | None, option(_READING, "NAME", "The sheet, array or layer.", "--sheet", "--key")
     ] = None
 
-    def open(self, file: str) -> "Source":
+    def open(self, file: str) -> "InputFile":
         """Read `file`, and print what its reader had to judge. `.table()` is then its selection."""
-        from corrsieve.tables import Source
-        from corrsieve.tables.options import ReadOptions
+        from corrsieve.files import InputFile
+        from corrsieve.files.options import ReadOptions
 
         if file == "-" and sys.stdin.isatty():
             raise InputError("- reads standard input: pipe a table in, or name a file")
         labels = False if self.row_labels == "none" else self.row_labels
         given: dict[str, Any] = vars(self) | {"row_labels": labels}
-        source = Source(file, ReadOptions(**given))
+        source = InputFile(file, ReadOptions(**given))
         for note in source.whole.notes:
             notice(f"{source.name}: {note}")
         source.options.columns = listed(self.columns, source)
         source.options.exclude = listed(self.exclude, source)
         return source
 
-    def open_both(self, file: str, other: str) -> "tuple[Source, Source]":
+    def open_both(self, file: str, other: str) -> "tuple[InputFile, InputFile]":
         """Read a second file the same way. `exclude` applies to whichever has the column."""
         if file == other == "-":
             raise InputError("standard input can be only one of the two files")
@@ -135,7 +135,7 @@ class Reading:
         return [file for file in (*files, self.names) if file is not None]
 
 
-def listed(values: Sequence[str] | None, source: "Source") -> list[str]:
+def listed(values: Sequence[str] | None, source: "InputFile") -> list[str]:
     """A repeatable option's values, cut at commas unless a column has that very name."""
     return [
         part
@@ -197,7 +197,7 @@ class Cluster:
         if self.scheduler is None:
             yield None
             return
-        from corrsieve.tables.opening import import_extra
+        from corrsieve.files.opening import import_extra
 
         connect = import_extra("distributed", "dask").Client
         try:
@@ -222,8 +222,8 @@ class Output:
     ] = None
 
     def __post_init__(self) -> None:
-        from corrsieve.tables.opening import kind_of
-        from corrsieve.tables.writing import format_of
+        from corrsieve.files.opening import kind_of
+        from corrsieve.files.writing import format_of
 
         self.output = None if str(self.output) == "-" else self.output
         asked = self.format and self.format.value
@@ -241,15 +241,15 @@ class Output:
 
     def protect(self, inputs: Iterable[Any]) -> None:
         """Call this before the work: it refuses an output that is an input, or cannot be made."""
-        from corrsieve.tables.output import check_output
+        from corrsieve.files.output import check_output
 
         if self.output is not None:
             check_output(self.output, inputs)
 
     def write(self, batches: Iterable[Mapping[str, Any]], noun: str = "row") -> int:
         """Deliver one or more batches of `tables.writing`. Returns the number of rows."""
-        from corrsieve.tables.output import replacing
-        from corrsieve.tables.writing import write_batches, write_table
+        from corrsieve.files.output import replacing
+        from corrsieve.files.writing import write_batches, write_table
 
         if self.is_table:
             [batch] = batches

@@ -20,7 +20,7 @@ from corrsieve.errors import InputError
 from corrsieve.runtime.memory import memory_budget
 
 if TYPE_CHECKING:
-    from corrsieve.search import Pairs
+    from corrsieve.queries.pairs import Pairs
     from corrsieve.tables import Table
 
 _DEFAULT_TOP = 20
@@ -64,20 +64,20 @@ def pairs(
     output.protect(reading.inputs(file, against))
     data, partners = _tables(file, against, target, reading)
 
-    from corrsieve import search
+    from corrsieve.queries import searches
 
     with cluster.client() as client:
         keywords = searching.keywords() | resources.keywords()
         keywords |= {"against": partners, "client": client}
         if above is None and per_column is None:
-            found = search.top_pairs(data, top or _DEFAULT_TOP, **keywords)
+            found = searches.top_pairs(data, top or _DEFAULT_TOP, **keywords)
         elif above is None:
-            found = search.neighbors(data, per_column or 1, **keywords)
+            found = searches.neighbors(data, per_column or 1, **keywords)
         elif output.is_table:
-            found = search.pairs_above(data, above, **keywords)
+            found = searches.pairs_above(data, above, **keywords)
         else:
             room = memory_budget(resources.max_memory) // _BUDGET_PER_SORTED_PAIR
-            batches: Any = search.iter_pairs_above(data, above, **keywords)
+            batches: Any = searches.iter_pairs_above(data, above, **keywords)
             # Closing stops a search whose output has failed or is no longer read.
             with closing(batches):
                 ordered = _sorted_if_few(batches, min(room, _MOST_SORTED), searching.sign.value)
@@ -119,8 +119,8 @@ def _sorted_if_few(batches: "Iterator[Pairs]", most: int, sign: str) -> "Iterato
 def _merged(batches: "list[Pairs]", sign: str) -> "Pairs":
     import numpy as np
 
-    from corrsieve.search.candidates import Candidates
-    from corrsieve.search.job import SIGNS
+    from corrsieve.engine.candidates import Candidates
+    from corrsieve.engine.job import SIGNS
 
     fields = ("left", "right", "r", "n")
     arrays: Any = {name: np.concatenate([getattr(b, name) for b in batches]) for name in fields}
@@ -147,8 +147,8 @@ def show_pairs(found: "Iterable[Pairs]", output: Output, jobs: int | None = None
 def _columns(found: "Pairs", for_a_person: bool, jobs: int | None) -> dict[str, Any]:
     import numpy as np
 
+    from corrsieve.files.writing import Named
     from corrsieve.runtime.threads import Team
-    from corrsieve.tables.writing import Named
 
     team = Team(jobs)
     pieces = team.split(len(found), _NS_PER_P_VALUE) or [slice(0)]

@@ -20,7 +20,7 @@ _NUMBER_FORMATS: dict[str, Callable[[float], str]] = {
 
 def notice(message: str) -> None:
     """One line on standard error, whatever the names in it hold."""
-    from corrsieve.tables.escaping import printable
+    from corrsieve.tables.display import printable
 
     print(f"corrsieve: {printable(message)}", file=sys.stderr)
 
@@ -63,8 +63,8 @@ def format_table(batch: Mapping[str, Any]) -> str:
 
 
 def _cells(column: Any, spell: Callable[[float], str]) -> tuple[list[str], bool]:
-    from corrsieve.tables.escaping import printable
-    from corrsieve.tables.writing import Named
+    from corrsieve.files.writing import Named
+    from corrsieve.tables.display import printable
 
     if isinstance(column, Named):
         names, positions = column.names, column.positions.tolist()

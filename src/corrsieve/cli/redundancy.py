@@ -18,8 +18,8 @@ from corrsieve.cli.printing import notice, notice_skipped
 from corrsieve.errors import InputError
 
 if TYPE_CHECKING:
-    from corrsieve.scores import Redundancy
-    from corrsieve.tables import Source
+    from corrsieve.files import InputFile
+    from corrsieve.queries.redundancy import Redundancy
 
 _SHOWN = 50
 
@@ -56,7 +56,7 @@ def redundancy(
     output.protect(reading.inputs(file))
     source = reading.open(file)
 
-    from corrsieve.scores.queries import score_groups
+    from corrsieve.queries.scores import score_groups
 
     groups = _groups(group, source) if group else {None: None}
     options = resources.keywords() | {"min_overlap": min_overlap, "adjusted": adjusted}
@@ -74,7 +74,7 @@ def redundancy(
         _show_columns(found[None], top, output)
 
 
-def _groups(values: list[str], source: "Source") -> dict[Any, Any]:
+def _groups(values: list[str], source: "InputFile") -> dict[Any, Any]:
     """A value without a name is its own name. Values with the same name are one group."""
     groups: dict[str, list[str]] = {}
     for value in values:
@@ -88,7 +88,7 @@ def _groups(values: list[str], source: "Source") -> dict[Any, Any]:
 
 
 def _show_columns(scores: "Redundancy", top: int | None, output: Output) -> None:
-    from corrsieve.tables.writing import Named
+    from corrsieve.files.writing import Named
 
     abridged = top is None and output.is_table and output.output is None
     shown = scores.ranking()[: _SHOWN if abridged else top]
@@ -101,7 +101,7 @@ def _show_columns(scores: "Redundancy", top: int | None, output: Output) -> None
 def _show_groups(found: "dict[str, Redundancy]", output: Output) -> None:
     import numpy as np
 
-    from corrsieve.tables.writing import Named
+    from corrsieve.files.writing import Named
 
     def means(field: str) -> np.ndarray:
         return np.array(

@@ -47,8 +47,8 @@ def report(
         corrsieve report genes.tsv.gz --transpose --method spearman -o report.html
     """
     from corrsieve import reporting
+    from corrsieve.files.output import check_output
     from corrsieve.reporting.result import format_of
-    from corrsieve.tables.output import check_output
 
     paths = [Path("/dev/stdout") if str(path) == "-" else path for path in output]
     for path in paths:

@@ -9,7 +9,7 @@ from corrsieve.cli.printing import counted, notice, notice_skipped
 from corrsieve.errors import InputError
 
 if TYPE_CHECKING:
-    from corrsieve.learn.treelet_tree import TreeletTree
+    from corrsieve.learn.treelets.tree import TreeletTree
     from corrsieve.tables import Table
 
 
@@ -40,11 +40,11 @@ def treelets(
         corrsieve treelets data.csv -o coordinates.csv
         corrsieve treelets genes.tsv --transpose --components 10 -o top.csv --merges tree.csv
     """
-    from corrsieve.learn.treelet_tree import TreeletTree
+    from corrsieve.files.copying import MATRIX_FORMATS, write_matrix
+    from corrsieve.files.output import check_output, replacing
+    from corrsieve.files.writing import format_of, write_batches
+    from corrsieve.learn.treelets.tree import TreeletTree
     from corrsieve.runtime.threads import Team
-    from corrsieve.tables.copying import MATRIX_FORMATS, write_matrix
-    from corrsieve.tables.output import check_output, replacing
-    from corrsieve.tables.writing import format_of, write_batches
 
     format_of(output, MATRIX_FORMATS)
     check_output(output, reading.inputs(file))
@@ -76,9 +76,9 @@ def treelets(
 
 
 def _complete_values(table: "Table", components: int | None, resources: Resources) -> Any:
-    from corrsieve.learn.treelet_tree import checked_components, refuse_gaps, require_output
-    from corrsieve.search.parts import Part
-    from corrsieve.search.request import make_job
+    from corrsieve.engine.parts import Part
+    from corrsieve.learn.treelets.tree import checked_components, refuse_gaps, require_output
+    from corrsieve.queries.request import make_job
 
     if not (width := len(table.positions)):
         raise InputError("the table has no numeric column")
@@ -93,7 +93,7 @@ def _complete_values(table: "Table", components: int | None, resources: Resource
 def _levels(tree: "TreeletTree", table: "Table") -> dict[str, Any]:
     import numpy as np
 
-    from corrsieve.tables.writing import Named
+    from corrsieve.files.writing import Named
 
     merges = tree.merges
     return {

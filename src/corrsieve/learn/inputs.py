@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from corrsieve.errors import InputError
-from corrsieve.tables import as_table
+from corrsieve.files import as_table
 
 
 @contextmanager

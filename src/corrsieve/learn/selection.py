@@ -9,18 +9,19 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from corrsieve.engine.job import Method, Sign
+from corrsieve.engine.parts import Part
 from corrsieve.errors import InputError
+from corrsieve.files import as_table
 from corrsieve.learn.inputs import checked_count, refusing_input
-from corrsieve.scores.choosing import choose_columns
-from corrsieve.scores.dropping import drop_correlated
-from corrsieve.scores.links import Linker
-from corrsieve.scores.preferences import Preference
-from corrsieve.scores.queries import require_numbers
-from corrsieve.scores.targets import target_table
-from corrsieve.search.job import Method, Sign
-from corrsieve.search.parts import Part
-from corrsieve.search.request import make_job
-from corrsieve.tables import Table, as_table
+from corrsieve.queries.request import make_job
+from corrsieve.queries.scores import require_numbers
+from corrsieve.queries.selecting.choosing import choose_columns
+from corrsieve.queries.selecting.dropping import drop_correlated
+from corrsieve.queries.selecting.links import Linker
+from corrsieve.queries.selecting.preferences import Preference
+from corrsieve.queries.selecting.targets import target_table
+from corrsieve.tables import Table
 
 
 def _library_of(X: Any) -> str:

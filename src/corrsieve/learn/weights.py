@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from corrsieve.engine.parts import Part
+from corrsieve.engine.sums.copies import find_copies, probes
+from corrsieve.engine.sums.totals import COPY_SQUARE
+from corrsieve.engine.sums.work import Measure, Work
+from corrsieve.files import as_table
 from corrsieve.learn.inputs import checked_number
+from corrsieve.queries.request import make_job
+from corrsieve.queries.scores import redundancy
 from corrsieve.runtime.threads import single_threaded_blas, spans, thread_count
-from corrsieve.scores import redundancy
-from corrsieve.scores.copies import find_copies, probes
-from corrsieve.scores.totals import COPY_SQUARE
-from corrsieve.scores.work import Measure, Work
-from corrsieve.search.parts import Part
-from corrsieve.search.request import make_job
-from corrsieve.tables import as_table
 
 _PANEL = 64
 # NumPy's BLAS threads spin for a while afterwards, against those of SciPy and scikit-learn.

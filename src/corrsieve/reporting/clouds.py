@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from corrsieve.measures.moments import Moments
 from corrsieve.reporting.summary import DISAGREEMENT, Cloud, Outlier
-from corrsieve.search.standardise import Moments
 
 # The grid coarsens until the dots are few enough. The last grid always is.
 _STEPS, _MOST_DOTS = (200, 100, 64, 40), 1700

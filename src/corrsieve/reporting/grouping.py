@@ -7,9 +7,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
 from scipy.special import betaincinv
 
+from corrsieve.queries.pairs import Pairs
 from corrsieve.reporting.listing import defined
 from corrsieve.reporting.summary import SIGNIFICANCE, Column, Group, Grouping, HeatMap
-from corrsieve.search import Pairs
 from corrsieve.tables import Table
 
 _MOST_CLUSTERED, _MOST_FROM_PAIRS = 400, 150

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from corrsieve.engine.job import Job, Method
+from corrsieve.engine.parts import Part
+from corrsieve.engine.screens.blas import PlainScreen
+from corrsieve.measures.moments import read_columns
+from corrsieve.measures.tiles import TILE, correlate
+from corrsieve.queries.pairs import Pairs
 from corrsieve.reporting.clouds import cloud_of
 from corrsieve.reporting.summary import DISAGREEMENT, Cloud, Column, Listing, Pair
 from corrsieve.runtime.threads import single_threaded_blas, spans
-from corrsieve.search import Pairs
-from corrsieve.search.job import Job, Method
-from corrsieve.search.parts import Part
-from corrsieve.search.plain import PlainScreen
-from corrsieve.search.products import TILE, correlate
-from corrsieve.search.standardise import read_columns
 from corrsieve.tables import Table
 
 Sides = tuple[Table, Table]

@@ -12,7 +12,7 @@ from corrsieve import __version__
 from corrsieve.reporting import wording
 from corrsieve.reporting.clouds import dot_styles
 from corrsieve.reporting.summary import DISAGREEMENT, SIGNIFICANCE, Cloud, Ranking, Summary
-from corrsieve.tables.escaping import printable
+from corrsieve.tables.display import printable
 
 _FOLDER = Path(__file__).with_name("templates")
 

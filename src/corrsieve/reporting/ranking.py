@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from corrsieve.queries.redundancy import Redundancy
 from corrsieve.reporting.summary import Column, Overview, Ranking, Score, Some
-from corrsieve.scores import Redundancy
 from corrsieve.tables import Table
 
 _MOST_RANKED, _MOST_COPY_SETS, _MOST_NAMED = 200, 20, 12

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from corrsieve.tables import Source
-from corrsieve.tables.options import ReadOptions
+from corrsieve.files import InputFile
+from corrsieve.files.options import ReadOptions
 
 # Each kind of file is written back as itself, or as the nearest kind that can be written.
 _WRITTEN_AS = {"text": "csv", "excel": "csv", "zarr": "npy"}
@@ -16,7 +16,7 @@ _WRITTEN_AS = {"text": "csv", "excel": "csv", "zarr": "npy"}
 class Recipe:
     """`options` are the keywords for r that differ from their defaults."""
 
-    source: Source | None
+    source: InputFile | None
     options: dict[str, Any]
     targets: list[str]
     has_labels: bool

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from corrsieve.errors import InputError
+from corrsieve.files.opening import COMPRESSIONS
+from corrsieve.files.options import PathLike
+from corrsieve.files.output import replacing
 from corrsieve.reporting.summary import Summary
 from corrsieve.reporting.survey import Survey
 from corrsieve.reporting.wording import amount, correlation, counted, shortened
-from corrsieve.tables.opening import COMPRESSIONS
-from corrsieve.tables.options import PathLike
-from corrsieve.tables.output import replacing
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from corrsieve.engine.job import Method
 from corrsieve.errors import InputError
+from corrsieve.files import InputFile, as_table
+from corrsieve.queries.pairs import Pairs
+from corrsieve.queries.redundancy import Redundancy
+from corrsieve.queries.request import make_job, whole_number
+from corrsieve.queries.scores import redundancy
+from corrsieve.queries.searches import neighbors, pairs_above, top_pairs
+from corrsieve.queries.selecting.dropping import count_kept
 from corrsieve.reporting.grouping import columns_to_cluster, find_groups
 from corrsieve.reporting.listing import describe
 from corrsieve.reporting.ranking import overview_of, ranking_of
@@ -23,12 +31,7 @@ from corrsieve.reporting.summary import (
     Target,
 )
 from corrsieve.reporting.targets import find_targets, require_usable
-from corrsieve.scores import Redundancy, redundancy
-from corrsieve.scores.dropping import count_kept
-from corrsieve.search import Pairs, neighbors, pairs_above, top_pairs
-from corrsieve.search.job import Method
-from corrsieve.search.request import make_job, whole_number
-from corrsieve.tables import Source, Table, as_table
+from corrsieve.tables import Table
 
 _THRESHOLDS = 0.99, 0.95, 0.9, 0.8, 0.7
 # This keeps the page under 3 MB.
@@ -60,14 +63,14 @@ class Survey:
                 f"a report lists at most {_MOST_PAIRS:,} pairs, not {k:,}; "
                 "top_pairs and `corrsieve pairs` list any number"
             )
-        if isinstance(data, Source):  # The command's target counts even where --columns omits it.
+        if isinstance(data, InputFile):  # A target counts even where --columns omits it.
             self.table = data.table(also=target or ())
         elif isinstance(data, str | os.PathLike):
-            data = Source(data)
+            data = InputFile(data)
             self.table = data.table()
         else:
             self.table = as_table(data)
-        self.source = data if isinstance(data, Source) else None
+        self.source = data if isinstance(data, InputFile) else None
         self.method, self._k = method, k
         self._job = make_job(
             self.table.n_rows, method, min_overlap, min_nonzero, n_jobs, max_memory

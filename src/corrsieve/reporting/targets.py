@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from corrsieve.engine.job import Job
+from corrsieve.engine.parts import Part
+from corrsieve.engine.screens.blas import PlainScreen
 from corrsieve.errors import InputError
-from corrsieve.scores.queries import locate
-from corrsieve.scores.targets import target_table
-from corrsieve.search.job import Job
-from corrsieve.search.parts import Part
-from corrsieve.search.plain import PlainScreen
-from corrsieve.tables import Source, Table, as_table
+from corrsieve.files import InputFile, as_table
+from corrsieve.queries.scores import locate
+from corrsieve.queries.selecting.targets import target_table
+from corrsieve.tables import Table
 from corrsieve.tables.blocks import join
 
 _MOST_TARGETS = 12
@@ -76,8 +77,8 @@ def _require_few(count: int) -> None:
 
 
 def _cells_of(data: Any, table: Table, position: int) -> Any:
-    if isinstance(data, Source):
-        from corrsieve.tables.copying import text_column
+    if isinstance(data, InputFile):
+        from corrsieve.files.copying import text_column
 
         return text_column(data, position)
     if isinstance(data, Table):

@@ -4,7 +4,7 @@ from itertools import groupby
 from math import ceil, floor, log10
 
 from corrsieve.reporting.summary import Pair, Ranking
-from corrsieve.tables.escaping import printable
+from corrsieve.tables.display import printable
 
 METHODS = {"pearson": "Pearson", "spearman": "Spearman", "cosine": "Cosine"}
 _MINUS = "−"

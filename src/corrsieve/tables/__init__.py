@@ -1,11 +1,5 @@
-"""Any container or file becomes one `Table`, and results become files.
+"""`Table`, the one form of every input, and the matrices that can hold its numbers."""
 
-`containers` takes what is in memory, and `reading` what is in files. `writing` and `copying` write
-through `output`, and are imported by name, since most jobs write nothing.
-"""
-
-from corrsieve.tables.containers import as_table
-from corrsieve.tables.reading import Source, read_table
 from corrsieve.tables.table import Table
 
-__all__ = ["Source", "Table", "as_table", "read_table"]
+__all__ = ["Table"]

@@ -1,6 +1,5 @@
 """Any container as a `Table`. A container's library is never imported to recognise it."""
 
-import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,18 +14,14 @@ from corrsieve.tables.sparse import canonical_csc
 from corrsieve.tables.table import Table
 
 
-def as_table(data: Any) -> Table:
+def from_container(data: Any) -> Table:
     """Bring `data` to a `Table`, without copying where its numbers can be used as they are.
 
-    >>> as_table([[1, "a", 2.5], [None, "b", 4.0]])
+    >>> from_container([[1, "a", 2.5], [None, "b", 4.0]])
     <Table: 2 rows × 2 numeric columns (0, 2), float64; 1 skipped>
     """
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | os.PathLike):
-        from corrsieve.tables.reading import read_table
-
-        return read_table(data)
     if isinstance(data, np.memmap) or _is(data, "zarr", "Array"):
         return _from_disk(data)
     if isinstance(data, np.ndarray):
@@ -36,7 +31,7 @@ def as_table(data: Any) -> Table:
     if _is(data, "polars", "DataFrame"):
         return from_polars(data)
     if _is(data, "pandas", "Series", "Index") or _is(data, "polars", "Series"):
-        return as_table(data.to_frame())
+        return from_container(data.to_frame())
     if _is(data, "polars", "LazyFrame"):
         return from_polars(data.collect())
     if _is(data, "scipy.sparse", "sparray", "spmatrix"):
@@ -120,4 +115,4 @@ def _from_anndata(data: Any) -> Table:
         raise InputError("this AnnData has no X: pass one of its layers")
     if hasattr(matrix, "to_memory"):  # A sparse matrix that is still in its file.
         matrix = matrix.to_memory()
-    return replace(as_table(matrix), names=data.var_names, row_labels=data.obs_names)
+    return replace(from_container(matrix), names=data.var_names, row_labels=data.obs_names)

@@ -1,9 +1,22 @@
 """Results that show themselves as a titled table, in a `repr` and in a notebook."""
 
+import re
 from collections.abc import Hashable, Sequence
 from html import escape
 
-from corrsieve.tables.escaping import printable
+# Control characters, and the marks that reorder the text around them.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object, keep: str = "") -> str:
+    r"""Spell out control characters, but for those in `keep`.
+
+    >>> print(printable("a\x1b[2Jb\n"))
+    a\x1b[2Jb\n
+    """
+    return _CONTROLS.sub(
+        lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], str(text)
+    )
 
 
 def label_of(names: Sequence[Hashable] | None, position: int) -> str:

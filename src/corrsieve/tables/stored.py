@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.errors import InputError
+from corrsieve.errors import InputError, explaining
 from corrsieve.runtime.threads import spans
 from corrsieve.tables.blocks import join, plain_dtype
 from corrsieve.tables.frames import arrow_blocks
-from corrsieve.tables.opening import explaining
 from corrsieve.tables.table import StoredMatrix
 from corrsieve.tables.views import Transposed
 

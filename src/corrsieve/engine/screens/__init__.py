@@ -1,0 +1,1 @@
+"""Screens find the pairs that may reach their bars."""

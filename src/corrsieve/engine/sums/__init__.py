@@ -1,0 +1,1 @@
+"""Sums of r², for C²."""

@@ -1,0 +1,1 @@
+"""Random forests that draw their columns by redundancy weights."""

@@ -1,0 +1,1 @@
+"""Treelets: a tree and a sparse basis from merging correlated columns."""

@@ -1,0 +1,1 @@
+"""Compiled moments, ranks and checks. Importing any of these imports Numba."""

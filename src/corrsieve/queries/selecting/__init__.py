@@ -1,0 +1,1 @@
+"""The choice of columns to keep."""

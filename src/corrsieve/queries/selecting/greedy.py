@@ -1,0 +1,136 @@
+"""Go through columns in turn, and keep each one that has no link to a column already kept."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from corrsieve.engine.candidates import Candidates, stable_order
+from corrsieve.engine.job import Verdict
+from corrsieve.engine.parts import Part
+from corrsieve.measures.formulas import OPEN
+from corrsieve.queries.selecting.links import Advance, Linker, unseen
+
+
+class Graph:
+    """For each column, the columns that keeping it rules out."""
+
+    def __init__(self, sources: np.ndarray, targets: np.ndarray, width: int) -> None:
+        self._degrees = np.bincount(sources, minlength=width)
+        self._stops = np.cumsum(self._degrees)
+        self._targets = targets[stable_order(sources)].astype(np.intp)
+
+    def turns_kept(self, order: np.ndarray, most: int | None = None) -> np.ndarray:
+        """The places in `order` of the columns that are kept, up to `most` of them."""
+        marks = bytearray(len(self._stops))
+        ruled_out, count = np.frombuffer(marks, bool), 0
+        linked = order[self._degrees[order] > 0]
+        stops = self._stops[linked]
+        starts = stops - self._degrees[linked]
+        for column, start, stop in zip(*(a.tolist() for a in (linked, starts, stops)), strict=True):
+            if not marks[column]:
+                ruled_out[self._targets[start:stop]] = True
+                if (count := count + 1) == most:
+                    break
+        return np.flatnonzero(~ruled_out[order])[:most]
+
+
+def kept_by_links(
+    links: Candidates, verdicts: np.ndarray, ranks: np.ndarray, n_forced: int
+) -> np.ndarray:
+    """Which columns are kept, lowest rank first. Ranks below `n_forced` are kept regardless."""
+    forward = ranks[links.left] < ranks[links.right]
+    earlier = np.where(forward, links.left, links.right)
+    later = np.where(forward, links.right, links.left)
+    free = ranks[later] >= n_forced
+    kept, order = np.zeros(len(ranks), bool), np.argsort(ranks)
+    kept[order[Graph(earlier[free], later[free], len(ranks)).turns_kept(order)]] = True
+    void = (verdicts == Verdict.EMPTY) | (verdicts == Verdict.CONSTANT)
+    return kept & ~(void & (ranks >= n_forced))
+
+
+class Partners:
+    """Each column's strongest link among those offered. Ties go to the earlier partner."""
+
+    def __init__(self, width: int, sign: int) -> None:
+        self.partner, self.r = np.full(width, -1), np.full(width, np.nan)
+        self._grades, self._sign = np.full(width, OPEN), sign
+
+    def offer(self, columns: Part, partners: Part, links: Candidates) -> None:
+        left, right = columns.ids[links.left], partners.ids[links.right]
+        grades = links.worst(self._sign, right)
+        np.maximum.at(self._grades, left, grades)
+        best = np.flatnonzero(grades == self._grades[left])
+        self.partner[left[best]], self.r[left[best]] = right[best], links.r[best]
+
+
+class Sifter:
+    """Lists the links if they are few. Otherwise it settles the preferred half of the columns,
+    drops what those kept rule out of the other half, and settles the rest.
+
+    So it holds a few links for each column, even where nearly all pairs reach the threshold, and
+    then most pairs of two dropped columns are never looked at.
+
+    Attributes
+    ----------
+    kept, verdicts : ndarray of shape (n_columns,)
+        Constant and empty columns are not kept, unless they are forced.
+    partners : Partners
+        A kept partner of each dropped column, which is the strongest one if `explain` was asked.
+    links : Candidates or None
+        All the links, if one search could list them.
+    """
+
+    def __init__(
+        self,
+        linker: Linker,
+        part: Part,
+        ranks: np.ndarray,
+        n_forced: int = 0,
+        explain: bool = False,
+        advance: Advance = unseen,
+    ) -> None:
+        self._linker, self._ranks, self._n_forced = linker, ranks, n_forced
+        self._explain, self._advance = explain, advance
+        self.kept, self.verdicts = np.zeros(len(part), bool), np.zeros(len(part), np.int8)
+        self.partners = Partners(len(part), linker.sign)
+        self.links = self._settle(replace(part, ids=np.arange(len(part))), 1.0)
+
+    def _settle(self, part: Part, share: float) -> Candidates | None:
+        if not len(part):
+            self._advance(share)
+            return None
+        part, ranks = self._at_hand(part), self._ranks[part.ids]
+        listed = self._linker.within(part, self._stage(share), sparing=self._explain)
+        if listed is None:
+            self._settle_halves(part, ranks, share)
+            return None
+        links, self.verdicts[part.ids] = listed
+        self.kept[part.ids] = kept = kept_by_links(links, listed[1], ranks, self._n_forced)
+        for each in (links, links.turned()) if self._explain else ():
+            self.partners.offer(part, part, each[~kept[each.left] & kept[each.right]])
+        return links
+
+    def _settle_halves(self, part: Part, ranks: np.ndarray, share: float) -> None:
+        def link(columns: np.ndarray, partners: np.ndarray, share: float) -> None:
+            if columns.any() and partners.any():
+                left, right = (part.pick(np.flatnonzero(each)) for each in (columns, partners))
+                offer = partial(self.partners.offer, left, right)
+                self._linker.between(left, right, offer, self._stage(share))
+            else:
+                self._advance(share)
+
+        later = ranks >= np.partition(ranks, len(ranks) // 2)[len(ranks) // 2]
+        self._settle(part.pick(np.flatnonzero(~later)), share / 4)
+        link(later & (ranks >= self._n_forced), self.kept[part.ids], share / 2)
+        dropped = self.partners.partner[part.ids] >= 0
+        self._settle(part.pick(np.flatnonzero(later & ~dropped)), share / 4)
+        link(dropped & self._explain, later & self.kept[part.ids], 0)
+
+    def _stage(self, share: float) -> Advance:
+        return lambda done: self._advance(done * share)
+
+    def _at_hand(self, part: Part) -> Part:
+        """Scattered columns are slow to read, so they are read once, as soon as they fit."""
+        height, width = part.matrix.shape
+        return part.loaded() if 8 * height * width <= self._linker.job.memory / 8 else part

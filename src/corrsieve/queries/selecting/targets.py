@@ -1,0 +1,60 @@
+"""Targets as numeric columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from corrsieve.errors import InputError
+from corrsieve.files import as_table
+from corrsieve.tables import Table
+from corrsieve.tables.table import NOT_NUMERIC
+
+_MOST_CLASSES = 1000
+
+
+def target_table(y: Any, n_rows: int) -> Table:
+    """The targets in `y`. A column of labels stands for one target of 0 and 1 for each class."""
+    table = as_table(y)
+    if table.n_rows != n_rows:
+        raise InputError(f"y must have the table's {n_rows:,} rows, not {table.n_rows:,}")
+    labelled = [position for position, why in table.skipped.items() if why == NOT_NUMERIC]
+    if labelled and (
+        isinstance(y, Mapping) or hasattr(y, "__array__") or isinstance(y, list | tuple)
+    ):
+        cells = list(y.values()) if isinstance(y, Mapping) else _columns_of(y, n_rows)
+        numbers = table.load().values
+        blocks = [(position, _indicators(cells[position])) for position in labelled]
+        blocks += [(p, numbers[:, [at]]) for at, p in enumerate(table.positions.tolist())]
+        table = Table.of(np.hstack([block for _, block in sorted(blocks, key=lambda b: b[0])]))
+    if not len(table.positions):
+        raise InputError("y has no column of numbers or of class labels")
+    if not _varies(table.values):
+        raise InputError("the target is constant or empty, so no column is correlated with it")
+    return table
+
+
+def _varies(values: Any) -> bool:
+    if hasattr(values, "read") or hasattr(values, "indptr"):
+        return getattr(values, "nnz", 1) > 0
+    return bool((np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)).any())
+
+
+def _columns_of(y: Any, n_rows: int) -> Any:
+    return np.asarray(y, dtype=object).reshape(n_rows, -1).T
+
+
+def _indicators(labels: Any) -> np.ndarray:
+    """A column for each class, in sorted order. Of two classes the second is enough."""
+    import pandas as pd
+
+    codes, classes = pd.factorize(np.asarray(labels, dtype=object), sort=True)
+    if not all(isinstance(label, str | bytes) for label in classes):
+        raise InputError("a target must be numbers, or class labels as text")
+    if len(classes) > _MOST_CLASSES:
+        raise InputError(
+            f"a target of labels can have {_MOST_CLASSES:,} classes, and one has {len(classes):,}"
+        )
+    indicators = (codes[:, None] == np.arange(len(classes) == 2, len(classes))).astype(np.float32)
+    indicators[codes < 0] = np.nan
+    return indicators
