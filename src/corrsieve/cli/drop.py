@@ -12,14 +12,13 @@ from corrsieve.cli.options import (
     MethodOption,
     MinOverlap,
     Output,
-    Reading,
     Resources,
     Sign,
     SignOption,
-    listed,
     option,
 )
 from corrsieve.cli.printing import counted, notice
+from corrsieve.cli.reading import Reading, listed
 from corrsieve.errors import InputError
 
 if TYPE_CHECKING:

@@ -1,21 +1,18 @@
 """The options that commands share. A command takes a group as one parameter of that type."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from corrsieve.cli.printing import counted, format_table, notice, say
 from corrsieve.errors import InputError
 from corrsieve.runtime.memory import memory_budget
-
-if TYPE_CHECKING:
-    from corrsieve.files import InputFile
 
 
 def option(panel: str | None, metavar: str | None, about: str, *flags: str, **more: Any) -> Any:
@@ -42,14 +39,14 @@ class Format(StrEnum):
     JSON = "json"
 
 
-_READING, _SEARCH, _RUNNING, _OUTPUT = "Reading", "Correlation", "Resources", "Output"
+_SEARCH, _RUNNING, _OUTPUT = "Correlation", "Resources", "Output"
 
 File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV or other text, Parquet, Feather, .npy, .npz, .mtx, .h5ad, .zarr or .xlsx. "
-        "Use - for standard input.",
+        help="CSV or other text, Parquet, Feather, NumPy, .mtx, .h5ad, 10x, Zarr, Excel, Stata, "
+        "SAS, SPSS, ARFF or libsvm. Use - for standard input.",
     ),
 ]
 OutputPath = Annotated[
@@ -63,85 +60,6 @@ MinOverlap = Annotated[
 MinNonzero = Annotated[
     int | None, option(_SEARCH, "N", "Non-zeros a column needs (3 from 100 rows up, else 1).")
 ]
-
-
-@dataclass
-class Reading:
-    """How to read FILE."""
-
-    transpose: Annotated[
-        bool, option(_READING, None, "The file has one variable in each row.", "--transpose")
-    ] = False
-    columns: Annotated[
-        list[str] | None, option(_READING, "COL", "Use only these: names or patterns, as a,b,x_*.")
-    ] = None
-    exclude: Annotated[list[str] | None, option(_READING, "COL", "Leave these out.")] = None
-    names: Annotated[Path | None, option(_READING, "FILE", "Column names, one on each line.")] = (
-        None
-    )
-    missing: Annotated[
-        list[str] | None, option(_READING, "TEXT", "Also means a gap, as n.d. or -999. Repeatable.")
-    ] = None
-    separator: Annotated[
-        str | None, option(_READING, "CHAR", "Between cells: a character, tab or space.")
-    ] = None
-    decimal: Annotated[str | None, option(_READING, "MARK", "The decimal mark, . or ,")] = None
-    header: Annotated[
-        int | None, option(_READING, "LINE", "The line with the names, or 0 for none.")
-    ] = None
-    footer: Annotated[int | None, option(_READING, "N", "Rows at the end that are not data.")] = (
-        None
-    )
-    row_labels: Annotated[
-        str | None, option(_READING, "COL", "The column that labels the rows, or none.")
-    ] = None
-    encoding: Annotated[
-        str | None, option(_READING, "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252.")
-    ] = None
-    sheet: Annotated[
-        str | None, option(_READING, "NAME", "The sheet, array or layer.", "--sheet", "--key")
-    ] = None
-
-    def open(self, file: str) -> "InputFile":
-        """Read `file`, and print what its reader had to judge. `.table()` is then its selection."""
-        from corrsieve.files import InputFile
-        from corrsieve.files.options import ReadOptions
-
-        if file == "-" and sys.stdin.isatty():
-            raise InputError("- reads standard input: pipe a table in, or name a file")
-        labels = False if self.row_labels == "none" else self.row_labels
-        given: dict[str, Any] = vars(self) | {"row_labels": labels}
-        source = InputFile(file, ReadOptions(**given))
-        for note in source.whole.notes:
-            notice(f"{source.name}: {note}")
-        source.options.columns = listed(self.columns, source)
-        source.options.exclude = listed(self.exclude, source)
-        return source
-
-    def open_both(self, file: str, other: str) -> "tuple[InputFile, InputFile]":
-        """Read a second file the same way. `exclude` applies to whichever has the column."""
-        if file == other == "-":
-            raise InputError("standard input can be only one of the two files")
-        own = replace(self, columns=None, names=None, sheet=None, footer=None)
-        sources = self.open(file), own.open(other)
-        patterns = {pattern for source in sources for pattern in source.options.exclude}
-        for source, partner in (sources, sources[::-1]):
-            has, elsewhere = source.whole.has, partner.whole.has
-            source.options.exclude = [name for name in patterns if has(name) or not elsewhere(name)]
-        return sources
-
-    def inputs(self, *files: str | None) -> list[Any]:
-        """The files that no output may replace."""
-        return [file for file in (*files, self.names) if file is not None]
-
-
-def listed(values: Sequence[str] | None, source: "InputFile") -> list[str]:
-    """A repeatable option's values, cut at commas unless a column has that very name."""
-    return [
-        part
-        for value in values or ()
-        for part in ([value] if source.whole.has(value) else map(str.strip, value.split(",")))
-    ]
 
 
 @dataclass

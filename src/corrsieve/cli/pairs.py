@@ -9,13 +9,12 @@ from corrsieve.cli.options import (
     Cluster,
     File,
     Output,
-    Reading,
     Resources,
     Searching,
-    listed,
     option,
 )
 from corrsieve.cli.printing import notice, notice_skipped
+from corrsieve.cli.reading import Reading, listed
 from corrsieve.errors import InputError
 from corrsieve.runtime.memory import memory_budget
 

@@ -9,12 +9,11 @@ from corrsieve.cli.options import (
     MethodOption,
     MinOverlap,
     Output,
-    Reading,
     Resources,
-    listed,
     option,
 )
 from corrsieve.cli.printing import notice, notice_skipped
+from corrsieve.cli.reading import Reading, listed
 from corrsieve.errors import InputError
 
 if TYPE_CHECKING:

@@ -10,12 +10,11 @@ from corrsieve.cli.options import (
     MethodOption,
     MinNonzero,
     MinOverlap,
-    Reading,
     Resources,
-    listed,
     option,
 )
 from corrsieve.cli.printing import notice
+from corrsieve.cli.reading import Reading, listed
 
 
 def report(

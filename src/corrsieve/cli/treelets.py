@@ -4,8 +4,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from corrsieve.cli.options import File, OutputPath, Reading, Resources, Sign, SignOption, option
+from corrsieve.cli.options import File, OutputPath, Resources, Sign, SignOption, option
 from corrsieve.cli.printing import counted, notice, notice_skipped
+from corrsieve.cli.reading import Reading
 from corrsieve.errors import InputError
 
 if TYPE_CHECKING:
