@@ -5,14 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numba
 from numba.core import event
 
+from corrsieve.simd.sources import checksum
+
 # Lets sums be vectorised, and keeps NaN and infinity meaningful.
 _REORDERING = {"reassoc", "contract", "nsz"}
-_EDITION = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))))
 
 
 def compiled(
@@ -28,7 +28,7 @@ def compiled(
     options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDERING if reorder else False}
     options["_nrt"] = allocates
     # Numba's cache misses a change to a callee in another file, but goes by this name.
-    function.__qualname__ += f"_{_EDITION:08x}"
+    function.__qualname__ += f"_{checksum(Path(function.__code__.co_filename))}"
     try:
         return numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
     except RuntimeError:
