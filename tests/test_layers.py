@@ -8,6 +8,7 @@ import corrsieve
 PACKAGE = Path(corrsieve.__file__).parent
 LAYERS = [
     "errors",
+    "storing",
     "runtime",
     "simd",
     "tables",

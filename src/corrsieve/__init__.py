@@ -6,6 +6,8 @@ Public names are imported on first use, so that importing the package costs next
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from corrsieve.storing import homes as _stored_homes
+
 if TYPE_CHECKING:
     from corrsieve.errors import InputError as InputError
     from corrsieve.errors import TooLargeError as TooLargeError
@@ -72,6 +74,8 @@ _HOMES = {
 }
 
 __all__ = sorted(_HOMES)
+
+_stored_homes.serve_former_modules()
 
 
 def __getattr__(name: str) -> Any:

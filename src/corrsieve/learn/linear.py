@@ -20,13 +20,14 @@ from corrsieve.learn.inputs import (
 )
 from corrsieve.learn.ridge_path import RidgePath, cross_validation_errors
 from corrsieve.learn.scaling import learn_scaling
+from corrsieve.storing.state import Stored
 
 # Leave-one-out costs the cube of the table's shorter side, so a longer one is sampled down to this.
 _LONGEST_SHORT_SIDE = 5000
 _SLIGHT = 1e-8
 
 
-class RedundancyRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
     """Ridge regression after `RedundancyScaler`, so that copies of a column change no prediction.
 
     Parameters

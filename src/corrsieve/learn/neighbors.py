@@ -20,6 +20,7 @@ from corrsieve.learn.inputs import (
 from corrsieve.learn.nearest import RowIndex
 from corrsieve.learn.scaling import learn_scaling
 from corrsieve.runtime.threads import thread_count
+from corrsieve.storing.state import Stored
 
 
 class _Voter:
@@ -38,7 +39,7 @@ class _NumberVoter(_Voter, KNeighborsRegressor):
     pass
 
 
-class _Neighbors(MultiOutputMixin, BaseEstimator):
+class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
     """Scales, finds neighbours with scikit-learn's search, and lets its model vote on them."""
 
     _voter_type: ClassVar[Any]

@@ -18,9 +18,10 @@ from corrsieve.learn.inputs import (
     refusing_input,
 )
 from corrsieve.learn.scaling import learn_scaling
+from corrsieve.storing.state import Stored
 
 
-class RedundancyScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class RedundancyScaler(OneToOneFeatureMixin, TransformerMixin, Stored, BaseEstimator):
     """Standardise each column, then multiply it by its redundancy weight to the power 1/p.
 
     Minkowski distances of order p between rows then stay the same when columns are copied.

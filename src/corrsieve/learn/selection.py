@@ -21,6 +21,7 @@ from corrsieve.queries.selecting.dropping import drop_correlated
 from corrsieve.queries.selecting.links import Linker
 from corrsieve.queries.selecting.preferences import Preference
 from corrsieve.queries.selecting.targets import target_table
+from corrsieve.storing.state import Stored
 from corrsieve.tables import Table
 
 
@@ -32,7 +33,7 @@ def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and _library_of(X) in ("pandas", "polars")
 
 
-class _Selector(SelectorMixin, BaseEstimator):
+class _Selector(SelectorMixin, Stored, BaseEstimator):
     support_: np.ndarray
 
     def _table(self, X: Any) -> Table:

@@ -68,6 +68,13 @@ class Pairs(Shown):
         """`p_value` times the number of pairs searched, at most 1 (Bonferroni)."""
         return np.minimum(self.p_value * self.stats["pairs"], 1.0)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_skipped": [self.skipped, self.skipped_against]}
+
+    @staticmethod
+    def _upgrade(state: dict[str, Any], format: int) -> None:
+        state["_skipped"] = state["_skipped"].__getitem__
+
     def __len__(self) -> int:
         return len(self.r)
 

@@ -13,10 +13,11 @@ from corrsieve.files.output import replacing
 from corrsieve.reporting.summary import Summary
 from corrsieve.reporting.survey import Survey
 from corrsieve.reporting.wording import amount, correlation, counted, shortened
+from corrsieve.storing.state import Stored
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Stored):
     """A table's redundancy on one page. It holds only its `summary`, and not the table."""
 
     summary: Summary

@@ -4,6 +4,8 @@ import re
 from collections.abc import Hashable, Sequence
 from html import escape
 
+from corrsieve.storing.state import Stored
+
 # Control characters, and the marks that reorder the text around them.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -23,7 +25,7 @@ def label_of(names: Sequence[Hashable] | None, position: int) -> str:
     return printable(str(position if names is None else names[position]))
 
 
-class Shown:
+class Shown(Stored):
     MOST_ROWS = 20
     # The first few columns are labels, which line up on the left.
     N_LABELS = 1

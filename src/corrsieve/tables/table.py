@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from corrsieve.errors import InputError
+from corrsieve.storing.state import Stored
 from corrsieve.tables.views import ColumnsOf, Transposed
 
 NOT_NUMERIC = "not numeric"
@@ -30,7 +31,7 @@ class StoredMatrix(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class Table(Stored):
     """The numeric columns of a table, and where they stood in it.
 
     Attributes

@@ -25,13 +25,14 @@ from corrsieve.learn.inputs import (
 )
 from corrsieve.learn.weights import column_weights
 from corrsieve.runtime.threads import Team
+from corrsieve.storing.state import Stored
 
 _LARGEST_COUNT = 2**31 - 1
 # Keeps a tree's links within 31 bits.
 _MOST_TARGETS = 500_000_000
 
 
-class Forest(BaseEstimator):
+class Forest(Stored, BaseEstimator):
     """A random forest that draws candidate columns at each node in proportion to their weights."""
 
     def __init__(

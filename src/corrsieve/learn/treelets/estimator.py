@@ -19,9 +19,10 @@ from corrsieve.learn.treelets.tree import (
 )
 from corrsieve.runtime.memory import memory_budget
 from corrsieve.runtime.threads import Team
+from corrsieve.storing.state import Stored
 
 
-class Treelets(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class Treelets(OneToOneFeatureMixin, TransformerMixin, Stored, BaseEstimator):
     """An orthonormal, sparse basis that follows the groups of correlated columns.
 
     The columns are centred. Each level takes the most correlated active pair and rotates it until
