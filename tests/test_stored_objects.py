@@ -12,6 +12,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_wine
 
@@ -103,9 +104,10 @@ def test_new_objects_name_only_public_classes():
     X, y = data()
     results = [cs.top_pairs(X, 3), cs.redundancy(X), cs.drop_correlated(X), cs.Table.of(X)]
     results.append(cs.report(X, target=0))
+    thin = sparse.csr_array(X)
     classes = [kind for name in cs.__all__ if isinstance(kind := getattr(cs, name), type)]
     assert all(issubclass(kind, state.Stored | Exception) for kind in classes)
-    results += [kind().fit(X, 1 * (y > 0)) for kind in classes if hasattr(kind, "fit")]
+    results += [kind().fit(thin, 1 * (y > 0)) for kind in classes if hasattr(kind, "fit")]
     for result in results:
         assert_same(outcome(stored_again(result)), outcome(result))
         assert type(pickle.loads(pickle.dumps(result, 2))) is type(result)

@@ -13,7 +13,7 @@ from benchmarks import datasets
 from benchmarks.harness import Race
 from corrsieve import read_table
 from corrsieve.files import as_table
-from corrsieve.files.writing import Named, write_table
+from corrsieve.files.writers.writing import Named, write_table
 
 _LABELS = {"labelled": ("sample,", '"s{}",'), "with pandas' index": (",", "{},")}
 

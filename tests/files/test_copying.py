@@ -6,8 +6,8 @@ from scipy import sparse
 
 from corrsieve import InputError, read_table
 from corrsieve.files import InputFile
-from corrsieve.files.copying import copy_columns, text_column, write_matrix
 from corrsieve.files.options import ReadOptions
+from corrsieve.files.writers.copying import copy_columns, text_column, write_matrix
 from corrsieve.tables import stored
 from tests.files.test_reading import SAVERS, VALUES, dense
 

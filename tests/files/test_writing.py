@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from corrsieve import InputError
-from corrsieve.files import lines, writing
-from corrsieve.files.output import replacing
-from corrsieve.files.writing import Named, write_table
+from corrsieve.files.writers import lines, writing
+from corrsieve.files.writers.output import replacing
+from corrsieve.files.writers.writing import Named, write_table
 
 NAMES = ["plain", 'a,"b"\n\tc', "größe", 7]
 R = np.random.default_rng(0).standard_normal(1000)
@@ -85,7 +85,7 @@ def test_a_failure_leaves_the_old_file(tmp_path, ending, failure, seen):
 def test_a_kill_leaves_nothing_under_the_name(tmp_path):
     code = """
 import os
-from corrsieve.files.output import replacing
+from corrsieve.files.writers.output import replacing
 with replacing("out.csv") as file:
     file.write(bytes(100_000))
     os.kill(os.getpid(), 9)

@@ -74,9 +74,9 @@ def drop(
         corrsieve drop houses.parquet --above 0.8 --target price -o fewer.parquet > dropped.csv
         corrsieve drop data.csv --keep age,income --prefer fewest-gaps
     """
-    from corrsieve.files.copying import copy_columns, copy_formats
-    from corrsieve.files.output import check_output
-    from corrsieve.files.writing import format_of
+    from corrsieve.files.writers.copying import copy_columns, copy_formats
+    from corrsieve.files.writers.output import check_output
+    from corrsieve.files.writers.writing import format_of
 
     if prefer is Prefer.TARGET and not target:
         raise InputError("--prefer target needs --target")
@@ -115,7 +115,7 @@ def drop(
 
 def _target_values(source: "InputFile", positions: "np.ndarray") -> Any:
     """The targets as numbers. A text column is read as class labels."""
-    from corrsieve.files.copying import text_column
+    from corrsieve.files.writers.copying import text_column
     from corrsieve.queries.selecting.targets import target_table
 
     table = source.whole.select(positions).load()
@@ -130,7 +130,7 @@ def _target_values(source: "InputFile", positions: "np.ndarray") -> Any:
 
 
 def _show(selection: "Selection", output: Output, abridged: bool) -> None:
-    from corrsieve.files.writing import Named
+    from corrsieve.files.writers.writing import Named
 
     shown, names = slice(_SHOWN if abridged and output.is_table else None), selection.names
     dropped, partners = selection.dropped[shown], selection.partner[shown].tolist()

@@ -141,7 +141,7 @@ class Output:
 
     def __post_init__(self) -> None:
         from corrsieve.files.opening import kind_of
-        from corrsieve.files.writing import format_of
+        from corrsieve.files.writers.writing import format_of
 
         self.output = None if str(self.output) == "-" else self.output
         asked = self.format and self.format.value
@@ -159,15 +159,15 @@ class Output:
 
     def protect(self, inputs: Iterable[Any]) -> None:
         """Call this before the work: it refuses an output that is an input, or cannot be made."""
-        from corrsieve.files.output import check_output
+        from corrsieve.files.writers.output import check_output
 
         if self.output is not None:
             check_output(self.output, inputs)
 
     def write(self, batches: Iterable[Mapping[str, Any]], noun: str = "row") -> int:
         """Deliver one or more batches of `tables.writing`. Returns the number of rows."""
-        from corrsieve.files.output import replacing
-        from corrsieve.files.writing import write_batches, write_table
+        from corrsieve.files.writers.output import replacing
+        from corrsieve.files.writers.writing import write_batches, write_table
 
         if self.is_table:
             [batch] = batches

@@ -146,7 +146,7 @@ def show_pairs(found: "Iterable[Pairs]", output: Output, jobs: int | None = None
 def _columns(found: "Pairs", for_a_person: bool, jobs: int | None) -> dict[str, Any]:
     import numpy as np
 
-    from corrsieve.files.writing import Named
+    from corrsieve.files.writers.writing import Named
     from corrsieve.runtime.threads import Team
 
     team = Team(jobs)

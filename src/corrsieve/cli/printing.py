@@ -63,7 +63,7 @@ def format_table(batch: Mapping[str, Any]) -> str:
 
 
 def _cells(column: Any, spell: Callable[[float], str]) -> tuple[list[str], bool]:
-    from corrsieve.files.writing import Named
+    from corrsieve.files.writers.writing import Named
     from corrsieve.tables.display import printable
 
     if isinstance(column, Named):

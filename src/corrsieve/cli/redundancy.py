@@ -87,7 +87,7 @@ def _groups(values: list[str], source: "InputFile") -> dict[Any, Any]:
 
 
 def _show_columns(scores: "Redundancy", top: int | None, output: Output) -> None:
-    from corrsieve.files.writing import Named
+    from corrsieve.files.writers.writing import Named
 
     abridged = top is None and output.is_table and output.output is None
     shown = scores.ranking()[: _SHOWN if abridged else top]
@@ -100,7 +100,7 @@ def _show_columns(scores: "Redundancy", top: int | None, output: Output) -> None
 def _show_groups(found: "dict[str, Redundancy]", output: Output) -> None:
     import numpy as np
 
-    from corrsieve.files.writing import Named
+    from corrsieve.files.writers.writing import Named
 
     def means(field: str) -> np.ndarray:
         return np.array(

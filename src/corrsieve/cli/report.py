@@ -46,7 +46,7 @@ def report(
         corrsieve report genes.tsv.gz --transpose --method spearman -o report.html
     """
     from corrsieve import reporting
-    from corrsieve.files.output import check_output
+    from corrsieve.files.writers.output import check_output
     from corrsieve.reporting.result import format_of
 
     paths = [Path("/dev/stdout") if str(path) == "-" else path for path in output]

@@ -41,9 +41,9 @@ def treelets(
         corrsieve treelets data.csv -o coordinates.csv
         corrsieve treelets genes.tsv --transpose --components 10 -o top.csv --merges tree.csv
     """
-    from corrsieve.files.copying import MATRIX_FORMATS, write_matrix
-    from corrsieve.files.output import check_output, replacing
-    from corrsieve.files.writing import format_of, write_batches
+    from corrsieve.files.writers.copying import MATRIX_FORMATS, write_matrix
+    from corrsieve.files.writers.output import check_output, replacing
+    from corrsieve.files.writers.writing import format_of, write_batches
     from corrsieve.learn.treelets.tree import TreeletTree
     from corrsieve.runtime.threads import Team
 
@@ -94,7 +94,7 @@ def _complete_values(table: "Table", components: int | None, resources: Resource
 def _levels(tree: "TreeletTree", table: "Table") -> dict[str, Any]:
     import numpy as np
 
-    from corrsieve.files.writing import Named
+    from corrsieve.files.writers.writing import Named
 
     merges = tree.merges
     return {

@@ -9,7 +9,7 @@ from typing import Any
 from corrsieve.errors import InputError
 from corrsieve.files.opening import COMPRESSIONS
 from corrsieve.files.options import PathLike
-from corrsieve.files.output import replacing
+from corrsieve.files.writers.output import replacing
 from corrsieve.reporting.summary import Summary
 from corrsieve.reporting.survey import Survey
 from corrsieve.reporting.wording import amount, correlation, counted, shortened

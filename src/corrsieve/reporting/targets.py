@@ -78,7 +78,7 @@ def _require_few(count: int) -> None:
 
 def _cells_of(data: Any, table: Table, position: int) -> Any:
     if isinstance(data, InputFile):
-        from corrsieve.files.copying import text_column
+        from corrsieve.files.writers.copying import text_column
 
         return text_column(data, position)
     if isinstance(data, Table):

@@ -32,7 +32,7 @@ class Stored:
     """
 
     _formerly: ClassVar[Mapping[str, Any]] = {}
-    _blank: ClassVar[Callable[[], Any]]
+    _blank: ClassVar[Any]
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -104,12 +104,12 @@ def _unpacked(value: Any, format: int) -> Any:
 
 
 def _restore(target: Any, state: dict[str, Any], format: int) -> Any:
-    attributes = vars(target)
+    attributes, kind = vars(target), target.__class__
     attributes.update(_unpacked(state, format))
     if hasattr(target, "_upgrade"):
         target._upgrade(attributes, format)
     formerly = getattr(target, "_formerly", {})
-    for name, make in _defaults(type(target)).items():
+    for name, make in _defaults(kind).items():
         if name not in attributes and name not in formerly:
             attributes[name] = make()
     for name, value in formerly.items():

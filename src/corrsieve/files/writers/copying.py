@@ -10,14 +10,14 @@ from typing import IO, Any
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.files.arrays import arrow_array
 from corrsieve.files.columnar import read_arrow
-from corrsieve.files.escaping import without_formula
 from corrsieve.files.matrices import read_anndata
 from corrsieve.files.options import PathLike
-from corrsieve.files.output import replacing
 from corrsieve.files.reading import InputFile
-from corrsieve.files.writing import TABLE_FORMATS, format_of, write_batches
+from corrsieve.files.writers.arrays import arrow_array
+from corrsieve.files.writers.escaping import without_formula
+from corrsieve.files.writers.output import replacing
+from corrsieve.files.writers.writing import TABLE_FORMATS, format_of, write_batches
 from corrsieve.runtime.threads import spans
 from corrsieve.tables.display import printable
 from corrsieve.tables.table import NOT_NUMERIC, Table

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from corrsieve.files.arrays import arrow_array
-from corrsieve.files.escaping import delimited_cell
+from corrsieve.files.writers.arrays import arrow_array
+from corrsieve.files.writers.escaping import delimited_cell
 from corrsieve.runtime.threads import Team, spans
 from corrsieve.tables.frames import is_arrow_number
 

@@ -9,11 +9,11 @@ from typing import IO, Any
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.files.arrays import arrow_array
-from corrsieve.files.lines import write_lines
 from corrsieve.files.opening import kind_of
 from corrsieve.files.options import PathLike
-from corrsieve.files.output import replacing
+from corrsieve.files.writers.arrays import arrow_array
+from corrsieve.files.writers.lines import write_lines
+from corrsieve.files.writers.output import replacing
 from corrsieve.runtime.threads import spans
 
 TABLE_FORMATS = ("csv", "tsv", "json", "parquet", "feather")
