@@ -4,6 +4,7 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
+from inspect import signature
 from typing import Any, TypeVar
 
 from corrsieve.errors import InputError
@@ -30,7 +31,9 @@ class Cluster:
         except TimeoutError:
             raise InputError("the cluster has no workers: start one with `dask worker`") from None
         self.slots = max(1, sum(client.nthreads().values()))
-        workers = client.scheduler_info()["workers"].values()
+        # Some versions of Dask list only five workers by default, and older ones cannot be told.
+        asks = "n_workers" in signature(client.scheduler_info).parameters
+        workers = client.scheduler_info(**{"n_workers": -1} if asks else {})["workers"].values()
         limits = [each["memory_limit"] / each["nthreads"] for each in workers]
         self.memory = int(_SHARE_OF_WORKER * min(filter(None, limits), default=2**62))
 

@@ -3,17 +3,12 @@
 import re
 import time
 from functools import lru_cache
-from pathlib import Path
 
 from corrsieve.errors import InputError
+from corrsieve.runtime.limits import free_memory
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _SHARE_OF_FREE = 0.75
-# The limit and the usage of this process's container, under cgroups v2 and v1.
-_CONTAINER_FILES = [
-    ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon"),
-    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat", "rss"),
-]
 
 
 def memory_budget(max_memory: int | str | None) -> int:
@@ -45,14 +40,4 @@ def format_size(size: float) -> str:
 @lru_cache(maxsize=1)
 def _free_bytes(moment: int) -> int:
     """Read once for each `moment`, since that takes as long as a small search."""
-    import psutil
-
-    free = psutil.virtual_memory().available
-    for limit_file, usage_file, used in _CONTAINER_FILES:
-        try:
-            limit = int(Path(limit_file).read_text())
-            usage = dict(line.split() for line in Path(usage_file).read_text().splitlines())
-            return min(free, limit - int(usage[used]))
-        except (OSError, ValueError, KeyError):
-            continue
-    return free
+    return free_memory()

@@ -1,5 +1,6 @@
 """Turn a function that pushes its results into an iterator."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from queue import Queue
@@ -48,5 +49,5 @@ def stream(produce: Callable[[Callable[[Item], None], Callable[[], None]], None]
             raise item
     finally:
         abandoned.set()
-        while not over and threading.main_thread().is_alive():
+        while not over and not sys.is_finalizing():
             over = handover.get()[0]

@@ -2,15 +2,18 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import cache
 from numbers import Integral
-from pathlib import Path
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import TypeVar
 
 from corrsieve.errors import InputError
+from corrsieve.runtime.blas import is_blas_limited
+from corrsieve.runtime.blas import single_threaded_blas as single_threaded_blas
+from corrsieve.runtime.limits import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,21 +25,7 @@ def thread_count(n_jobs: int | None) -> int:
         raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = min(cores or 1, _container_cores())
-    # joblib and Dask give each of their worker processes its share this way.
-    with suppress(KeyError, ValueError):
-        cores = min(cores, int(os.environ["OMP_NUM_THREADS"]))
-    return max(1, cores + 1 + (n_jobs or -1))
-
-
-@cache
-def _container_cores() -> int:
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return -(-int(quota) // int(period))
-    except (OSError, ValueError):
-        return 1 << 20
+    return max(1, usable_cores() + 1 + (n_jobs or -1))
 
 
 class Team:
@@ -65,9 +54,11 @@ class Team:
             finally:
                 stopped = True
 
+        # Some BLAS libraries keep their limit for each thread.
+        assist = single_threaded_blas()(serve) if is_blas_limited() else serve
         helpers: list[Future[None]] = []
         try:
-            helpers.extend(_pool(os.getpid()).submit(serve) for _ in range(self.size - 1))
+            helpers.extend(_pool(os.getpid()).submit(assist) for _ in range(self.size - 1))
             serve()
         finally:
             stopped = True
@@ -94,45 +85,39 @@ def even_spans(count: int, longest: int) -> list[slice]:
     return spans(count, -(-count // -(-count // longest))) if count else []
 
 
-@cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
-    # One for each process id, because threads do not survive a fork. They start on demand.
-    return ThreadPoolExecutor(1024, thread_name_prefix="corrsieve")
-
-
-class _BlasLimit:
-    """Counts the callers that want one BLAS thread, since the setting is process-wide."""
+class _Pool:
+    """Threads that start on demand. `ThreadPoolExecutor` refuses work after the main one ends."""
 
     def __init__(self) -> None:
-        from threadpoolctl import ThreadpoolController
+        self._calls: SimpleQueue[tuple[Future[None], Callable[[], None]]] = SimpleQueue()
+        self._idle = threading.Semaphore(0)
 
-        self.controller = ThreadpoolController().select(user_api="blas")
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.limiter: Any = None
+    def submit(self, call: Callable[[], None]) -> Future[None]:
+        """Where the system grants no more threads, the call never starts."""
+        future: Future[None] = Future()
+        with suppress(RuntimeError):
+            if not self._idle.acquire(blocking=False):
+                threading.Thread(target=self._serve, name="corrsieve", daemon=True).start()
+            self._calls.put((future, call))
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            self._run(*self._calls.get())
+            self._idle.release()
+
+    @staticmethod
+    def _run(future: Future[None], call: Callable[[], None]) -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                call()
+            except BaseException as error:
+                future.set_exception(error)
+            else:
+                future.set_result(None)
 
 
 @cache
-def _blas_limit(process_id: int) -> _BlasLimit:
-    return _BlasLimit()
-
-
-_first_use = threading.Lock()
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS to the calling thread, so that its idle threads do not spin against a team."""
-    with _first_use:
-        limit = _blas_limit(os.getpid())
-    with limit.lock:
-        if limit.holders == 0:
-            limit.limiter = limit.controller.limit(limits=1)
-        limit.holders += 1
-    try:
-        yield
-    finally:
-        with limit.lock:
-            limit.holders -= 1
-            if limit.holders == 0:
-                limit.limiter.restore_original_limits()
+def _pool(process_id: int) -> _Pool:
+    # One for each process id, because threads do not survive a fork.
+    return _Pool()
