@@ -1,18 +1,23 @@
 """The one way that this package compiles a function."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.serialize import dumps
 
+from corrsieve.runtime.forks import hold_during_forks
+from corrsieve.simd.cache import KernelCache
 from corrsieve.simd.sources import checksum
 
 # Lets sums be vectorised, and keeps NaN and infinity meaningful.
 _REORDERING = {"reassoc", "contract", "nsz"}
+
+hold_during_forks(global_compiler_lock)
 
 
 def compiled(
@@ -27,12 +32,14 @@ def compiled(
         return partial(compiled, reorder=reorder, allocates=allocates)
     options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDERING if reorder else False}
     options["_nrt"] = allocates
-    # Numba's cache misses a change to a callee in another file, but goes by this name.
-    function.__qualname__ += f"_{checksum(Path(function.__code__.co_filename))}"
-    try:
-        return numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
-    except RuntimeError:
-        return numba.njit(no_cfunc_wrapper=True, **options)(function)
+    kernel = numba.njit(no_cfunc_wrapper=True, **options)(function)
+    source = Path(function.__code__.co_filename)
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    facts = checksum(source), function.__code__.co_firstlineno, reorder, allocates, captured
+    # Code from different runs is linked by name, so the name must tell all variants apart.
+    function.__qualname__ += f"_{sha256(dumps(facts)).hexdigest()[:16]}"
+    kernel._cache = KernelCache(f"{function.__module__}.{function.__qualname__}", source)
+    return kernel
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -45,23 +52,3 @@ def outlined(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled functions call, and that allocates nothing."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return numba.njit(_nrt=False, **options)(function)
-
-
-class _CompileNotice(event.Listener):
-    """Explains the pause, once, when one of our functions is not in the cache."""
-
-    told = False
-
-    def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.told and module.startswith("corrsieve."):
-            self.told = True
-            logging.getLogger("corrsieve").warning(
-                "corrsieve is compiling for this CPU. That takes a few seconds, once."
-            )
-
-    def on_end(self, ended: Any) -> None:
-        """Nothing to say."""
-
-
-event.register("numba:compile", _CompileNotice())

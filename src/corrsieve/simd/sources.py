@@ -1,9 +1,12 @@
 """A checksum of all the source that can end up in a module's compiled code."""
 
 import re
+import time
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+
+from corrsieve.runtime import IMPORTED_AT
 
 _PACKAGE = Path(__file__).parents[1]
 # A pattern is enough, since our imports are absolute, and is far quicker than parsing.
@@ -16,6 +19,16 @@ _IMPORT = re.compile(
 def checksum(module: Path) -> str:
     """Changes with this file, and with any file of ours that it imports, however indirectly."""
     return sha256(b"".join(sorted(map(_source, imported_by(module))))).hexdigest()[:16]
+
+
+def changed_since_import(module: Path) -> bool:
+    """Whether an upgrade may have left this process with other code than the checksum says."""
+    try:
+        return any(
+            IMPORTED_AT < file.stat().st_ctime <= time.time() for file in imported_by(module)
+        )
+    except OSError:
+        return True
 
 
 def imported_by(module: Path) -> set[Path]:
@@ -31,7 +44,10 @@ def imported_by(module: Path) -> set[Path]:
 
 @cache
 def _source(file: Path) -> bytes:
-    return file.read_bytes()
+    try:
+        return file.read_bytes()
+    except OSError:  # In a zipped or frozen program, for which nothing is then saved.
+        return b""
 
 
 @cache

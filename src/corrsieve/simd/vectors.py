@@ -14,7 +14,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from corrsieve.simd.cpu import FEATURES, TRIPLE
+
 I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+# The oldest x86 CPUs round only on the way to an int32, and would call libm for each lane.
+_CAN_ROUND = not TRIPLE.startswith("x86") or bool(FEATURES & {"+sse4.1", "+avx", "+avx2"})
 
 
 class Vector(types.Type):
@@ -56,6 +60,24 @@ def broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
     return shuffle(builder, one, one, [0] * lanes)
 
 
+def joined_in_pairs(builder: Any, vectors: list[Any]) -> list[Any]:
+    """Emit half as many vectors, each twice as long."""
+    pairs = zip(vectors[::2], vectors[1::2], strict=True)
+    return [shuffle(builder, x, y, range(2 * x.type.count)) for x, y in pairs]
+
+
+def transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """Emit the columns of eight vectors of eight lanes."""
+    runs = list(rows)
+    for span in (1, 2, 4):
+        low = [lane + 8 - span if lane & span else lane for lane in range(8)]
+        for number in (number for number in range(8) if not number & span):
+            pair = runs[number], runs[number + span]
+            runs[number] = shuffle(builder, *pair, low)
+            runs[number + span] = shuffle(builder, *pair, (lane + span for lane in low))
+    return runs
+
+
 def address(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
     """Emit a pointer to a `target` that starts at an element of an array."""
     data = context.make_array(kind)(context, builder, array).data
@@ -68,7 +90,28 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
     return broadcast(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
 
 
-def _convert(context: Any, builder: Any, value: Any, source: Vector, target: Vector) -> Any:
+def _absolute(builder: Any, kind: Vector, value: Any) -> Any:
+    if kind.is_float:
+        return call(builder, f"llvm.fabs.{kind.suffix}", value.type, value)
+    return call(builder, f"llvm.abs.{kind.suffix}", value.type, value, I1(0))
+
+
+def _root(builder: Any, kind: Vector, value: Any) -> Any:
+    return call(builder, f"llvm.sqrt.{kind.suffix}", value.type, value)
+
+
+def _rounded(builder: Any, kind: Vector, value: Any) -> Any:
+    if _CAN_ROUND:
+        return call(builder, f"llvm.rint.{kind.suffix}", value.type, value)
+    name, whole = f"llvm.lrint.v{kind.lanes}i32.{kind.suffix}", ir.VectorType(I32, kind.lanes)
+    fits = builder.fcmp_ordered("<", _absolute(builder, kind, value), value.type(2.0**30))
+    return builder.select(
+        fits, builder.sitofp(call(builder, name, whole, value), value.type), value
+    )
+
+
+def convert(context: Any, builder: Any, value: Any, source: Vector, target: Vector) -> Any:
+    """Emit a change of each lane's type."""
     kind = context.get_value_type(target)
     wider = target.dtype.bitwidth > source.dtype.bitwidth
     if value.type == kind:
@@ -76,7 +119,7 @@ def _convert(context: Any, builder: Any, value: Any, source: Vector, target: Vec
     if source.is_float and target.is_float:
         return (builder.fpext if wider else builder.fptrunc)(value, kind)
     if source.is_float:
-        rounded = call(builder, f"llvm.rint.{source.suffix}", value.type, value)
+        rounded = _rounded(builder, source, value)
         return builder.trunc(builder.fptosi(rounded, ir.VectorType(I32, source.lanes)), kind)
     if target.is_float:
         return (builder.sitofp if source.dtype.signed else builder.uitofp)(value, kind)
@@ -146,24 +189,21 @@ def _type_abs(context: Any) -> Any:
 
 @lower_builtin(abs, Vector)
 def _lower_abs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind, value = signature.args[0], values[0]
-    if kind.is_float:
-        return call(builder, f"llvm.fabs.{kind.suffix}", value.type, value)
-    return call(builder, f"llvm.abs.{kind.suffix}", value.type, value, I1(0))
+    return _absolute(builder, signature.args[0], values[0])
 
 
-def _function(name: str) -> Any:
+def _function(operation: Callable[..., Any]) -> Any:
     def apply(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return call(builder, f"llvm.{name}.{vector.suffix}", values[0].type, values[0])
+            return operation(builder, vector, values[0])
 
         return vector(vector), emit
 
     return intrinsic(apply)
 
 
-sqrt = _function("sqrt")
-rint = _function("rint")
+sqrt = _function(_root)
+rint = _function(_rounded)
 
 
 @intrinsic(prefer_literal=True)
@@ -186,7 +226,7 @@ def load(typing: Any, array: Any, index: Any, lanes: Any, dtype: Any) -> Any:
         place = address(
             context, builder, array, values[0], values[1], context.get_value_type(stored)
         )
-        return _convert(context, builder, builder.load(place, align=1), stored, wanted)
+        return convert(context, builder, builder.load(place, align=1), stored, wanted)
 
     return wanted(array, types.intp, lanes, dtype), emit
 
@@ -196,7 +236,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector from `index` on. Floats are rounded to the nearest if they become integers."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = _convert(context, builder, values[2], vector, Vector(array.dtype, vector.lanes))
+        value = convert(context, builder, values[2], vector, Vector(array.dtype, vector.lanes))
         builder.store(
             value, address(context, builder, array, values[0], values[1], value.type), align=1
         )
@@ -292,14 +332,8 @@ def transpose_square(
             return address(context, builder, kind, array, index, lanes)
 
         runs = [builder.load(run(source, values[:3], number), align=1) for number in range(8)]
-        runs = [_convert(context, builder, value, stored, wanted) for value in runs]
-        for span in (1, 2, 4):
-            low = [lane + 8 - span if lane & span else lane for lane in range(8)]
-            for number in (number for number in range(8) if not number & span):
-                pair = runs[number], runs[number + span]
-                runs[number] = shuffle(builder, *pair, low)
-                runs[number + span] = shuffle(builder, *pair, (lane + span for lane in low))
-        for number, value in enumerate(runs):
+        runs = [convert(context, builder, value, stored, wanted) for value in runs]
+        for number, value in enumerate(transposed(builder, runs)):
             builder.store(value, run(target, values[3:], number), align=1)
 
     index = types.intp
