@@ -4,13 +4,15 @@ Prints the tables of docs/does-it-help.md. Every random choice is seeded.
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn import datasets as bundled
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, StratifiedKFold
@@ -26,12 +28,22 @@ FOLDS = 5
 MOST_ROWS = 600
 MOST_COLUMNS = 1000
 NEAR = 0.9
-STRENGTHS = (0, 0.5, 1)
-# For each column that is copied, the noise on its copies, in standard deviations.
-NOISE = {"as it is": (), "exact copies": (0, 0, 0), "noisy copies": (0.1, 0.3, 0.5)}
 MODELS = ("Nearest neighbours", "Ridge", "Forest")
+FORMS = ("as it is", "exact copies", "noisy copies", "noise columns", "noisy twins")
+# Each method, and the forms that it is run on.
+METHODS = {
+    "plain": FORMS,
+    "default": FORMS,
+    "strength 1": FORMS,
+    "drop": ("as it is", "noisy twins"),
+    "drop without y": ("as it is", "noisy twins"),
+    "drop least_redundant": ("as it is", "noisy twins"),
+    "near 1": ("as it is", "noisy copies"),
+    "near 0": ("as it is", "noisy copies"),
+}
 
 
+@cache
 def data_sets() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Each set's X and y. Classes are integers, and other targets are floats."""
     credit, mdrr, meats, ames = (
@@ -39,27 +51,35 @@ def data_sets() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     )
     tissues = pd.read_csv(FOLDER / "nci60.rows.csv")["label"]
     common = tissues.map(tissues.value_counts()) >= FOLDS
+    price, coded = np.log(ames.pop("Sale_Price")), credit.columns[[2, 3, 4, *range(6, 12)]]
     sets = {
         "breast cancer": bundled.load_breast_cancer(return_X_y=True),
         "wine": bundled.load_wine(return_X_y=True),
         "digits": bundled.load_digits(return_X_y=True),
         "credit": (credit.iloc[:, 1:-1], credit.iloc[:, -1]),
+        "credit, one-hot": (
+            pd.get_dummies(credit.iloc[:, 1:-1], columns=coded),
+            credit.iloc[:, -1],
+        ),
         "mdrr": (mdrr.iloc[:, :-1], mdrr["Class"].factorize()[0]),
         "nci60": (np.load(FOLDER / "nci60.npy")[common], tissues[common].factorize()[0]),
         "diabetes": bundled.load_diabetes(return_X_y=True),
         "meats": (meats.iloc[:, :100], meats["fat"]),
-        "ames": (
-            ames.select_dtypes("number").drop(columns="Sale_Price"),
-            np.log(ames["Sale_Price"]),
-        ),
+        "ames": (ames.select_dtypes("number"), price),
+        "ames, one-hot": (pd.get_dummies(ames), price),
     }
     return {name: (np.asarray(X, float), np.asarray(y)) for name, (X, y) in sets.items()}
 
 
-def with_copies(X: np.ndarray, noise: tuple[float, ...], random: np.random.Generator) -> np.ndarray:
-    """As many columns again (at least 30), all copies of a few that are picked at random."""
-    if not noise:
+def in_form(X: np.ndarray, form: str, random: np.random.Generator) -> np.ndarray:
+    if form == "as it is":
         return X
+    if form == "noise columns":
+        return np.hstack([X, random.normal(size=(len(X), 100))])
+    if form == "noisy twins":
+        return np.hstack([X, X + 0.4 * X.std(axis=0) * random.normal(size=X.shape)])
+    # As many columns again (at least 30), all copies of three. The noise is in deviations.
+    noise = (0, 0, 0) if form == "exact copies" else (0.1, 0.3, 0.5)
     picked = random.choice(np.flatnonzero(X.std(axis=0) > 0), len(noise), replace=False)
     copies = X[:, np.resize(picked, max(X.shape[1], 30))]
     spread = np.resize(noise, copies.shape[1]) * copies.std(axis=0)
@@ -73,7 +93,8 @@ def near_copy_weights(X: np.ndarray) -> tuple[list[np.ndarray], int]:
     """
     scores = cs.redundancy(X)
     distinct, places = np.unique(scores.copy_of, return_inverse=True)
-    selection, leaders = cs.drop_correlated(X[:, distinct], NEAR), np.arange(len(distinct))
+    selection = cs.drop_correlated(X[:, distinct], NEAR, prefer="least_redundant")
+    leaders = np.arange(len(distinct))
     leaders[selection.dropped] = selection.partner
     sharers = np.bincount(leaders + 1)[leaders + 1][places] * np.maximum(scores.copies, 1)
     of_kept, kept_scores = (
@@ -98,26 +119,44 @@ class Weighted(TransformerMixin, BaseEstimator):
         return self.scaler_.transform(X) * np.sqrt(self.weights)
 
 
-def estimators(model: str, classes: bool, seed: int) -> tuple[Any, Callable[..., Any]]:
-    """Our estimator, and a maker of the same model from weights and a count of columns."""
+def ours(model: str, classes: bool, seed: int) -> Any:
     if model == "Forest":
         kind = cs.RedundancyForestClassifier if classes else cs.RedundancyForestRegressor
-        ours = kind(random_state=seed, n_jobs=1)
-        return ours, lambda weights, count: clone(ours).set_params(
-            feature_weights=weights, max_features=max(int(count**0.5 if classes else count / 3), 1)
-        )
+        return kind(random_state=seed, n_jobs=1)
     if model == "Ridge":
-        ours, plain = cs.RedundancyRidge(n_jobs=1), RidgeCV(np.logspace(-7, 6, 53))
-    elif classes:
-        ours, plain = cs.RedundancyKNeighborsClassifier(n_jobs=1), KNeighborsClassifier()
-    else:
-        ours, plain = cs.RedundancyKNeighborsRegressor(n_jobs=1), KNeighborsRegressor()
-    return ours, lambda weights, count: make_pipeline(Weighted(weights), plain)
+        return cs.RedundancyRidge(n_jobs=1)
+    kind = cs.RedundancyKNeighborsClassifier if classes else cs.RedundancyKNeighborsRegressor
+    return kind(n_jobs=1)
 
 
-def splits(y: np.ndarray, count: int, seed: int) -> Any:
-    kind = StratifiedKFold if y.dtype.kind == "i" else KFold
-    return kind(count, shuffle=True, random_state=seed).split(y, y)
+def given(model: str, classes: bool, seed: int, weights: np.ndarray, share: float) -> Any:
+    """The model with given weights. A regression forest tries this `share` of the columns."""
+    if model == "Forest":
+        tried = "sqrt" if classes else share
+        return ours(model, classes, seed).set_params(feature_weights=weights, max_features=tried)
+    if model == "Ridge":
+        return make_pipeline(Weighted(weights), RidgeCV(np.logspace(-7, 6, 53)))
+    kind = KNeighborsClassifier if classes else KNeighborsRegressor
+    return make_pipeline(Weighted(weights), kind())
+
+
+def prepare(model: str, method: str, X: np.ndarray, y: np.ndarray, seed: int) -> tuple[Any, Any]:
+    """The estimator of a method and the columns that it gets, from the training rows."""
+    classes, columns = y.dtype.kind == "i", np.arange(X.shape[1])
+    if method in ("default", "strength 1"):
+        estimator = ours(model, classes, seed)
+        return estimator if method == "default" else estimator.set_params(strength=1), columns
+    if method.startswith("near"):
+        weights, count = near_copy_weights(X)
+        estimator = given(model, classes, seed, weights[method == "near 0"], 1 / 3)
+        if model == "Forest":
+            estimator.set_params(max_features=max(int(count**0.5 if classes else count / 3), 1))
+        return estimator, columns
+    if method.startswith("drop"):
+        options = {"prefer": "least_redundant"} if method.endswith("redundant") else {}
+        target = None if method != "drop" else y.astype(str) if classes else y
+        columns = cs.DropCorrelated(NEAR, **options).fit(X, target).get_support(indices=True)
+    return given(model, classes, seed, np.ones(len(columns)), 1.0), columns
 
 
 def score(estimator: Any, model: str, X: np.ndarray, y: np.ndarray, train: Any, test: Any) -> float:
@@ -131,96 +170,116 @@ def score(estimator: Any, model: str, X: np.ndarray, y: np.ndarray, train: Any, 
     return 100 * (np.mean(predicted == y[test]) if classes else r2_score(y[test], predicted))
 
 
-def merit_and_score(
-    ours: Any, model: str, X: np.ndarray, y: np.ndarray, train: Any, test: Any, seed: int
-) -> tuple[float, float]:
-    """How good `ours` looks from the training rows alone, and how good it is on the test rows."""
-    if model == "Forest":
-        result = score(ours.set_params(oob_score=True), model, X, y, train, test)
-        return ours.oob_score_, result
-    merit = sum(score(ours, model, X, y, train[a], train[b]) for a, b in splits(y[train], 3, seed))
-    return merit, score(ours, model, X, y, train, test)
+def run(model: str, method: str, name: str, repeats: int) -> Iterator[dict[str, Any]]:
+    """A record for each form and fold of one set."""
+    whole_X, whole_y = data_sets()[name]
+    for seed in range(repeats):
+        random = np.random.default_rng(seed)
+        rows = random.permutation(len(whole_y))[:MOST_ROWS]
+        columns = np.sort(random.permutation(whole_X.shape[1])[:MOST_COLUMNS])
+        table, y = whole_X[np.ix_(rows, columns)], whole_y[rows]
+        kind = StratifiedKFold if y.dtype.kind == "i" else KFold
+        splits = list(kind(FOLDS, shuffle=True, random_state=seed).split(y, y))
+        for form in METHODS[method]:
+            X = in_form(table, form, np.random.default_rng([seed, 1]))
+            for fold, (train, test) in enumerate(splits, seed * FOLDS):
+                estimator, kept = prepare(model, method, X[train], y[train], fold)
+                result = score(estimator, model, X[:, kept], y, train, test)
+                strength = getattr(estimator, "strength_", None) or 0
+                yield {"data": form, "fold": fold, "score": result, "strength": strength}
 
 
-def one_fold(X: np.ndarray, y: np.ndarray, train: Any, test: Any, seed: int) -> list[tuple]:
-    kept, results = cs.DropCorrelated(NEAR).fit(X[train]).get_support(indices=True), []
-    near, n_groups = near_copy_weights(X[train])
+def experiment(methods: list[str], repeats: int, only: str, folder: Path | None) -> pd.DataFrame:
+    """One row for each model, form, set and fold, and columns for each method."""
+    frames = []
     for model in MODELS:
-        ours, given = estimators(model, y.dtype.kind == "i", seed)
-        candidates = (clone(ours).set_params(strength=strength) for strength in STRENGTHS)
-        tried = [merit_and_score(each, model, X, y, train, test, seed) for each in candidates]
-        scores = {
-            "plain": score(given(1, X.shape[1]), model, X, y, train, test),
-            "weighted": tried[-1][1],
-            "strength 0": tried[0][1],
-            "tuned": max(tried, key=lambda pair: pair[0])[1],
-            "dropped": score(given(1, len(kept)), model, X[:, kept], y, train, test),
-            "near 1": score(given(near[0], n_groups), model, X, y, train, test),
-            "near 0": score(given(near[1], n_groups), model, X, y, train, test),
-        }
-        results += [(model, method, value) for method, value in scores.items()]
-    return results
+        for name in (name for name in data_sets() if only in name):
+            for method in methods:
+                path = folder and folder / f"{model}-{method}-{name}-{repeats}.csv"
+                if path and path.exists():
+                    frame = pd.read_csv(path)
+                else:
+                    frame = pd.DataFrame(run(model, method, name, repeats))
+                    if path:
+                        frame.to_csv(path, index=False)
+                frames.append(frame.assign(model=model, set=name, method=method))
+    keys = ["model", "data", "set", "fold"]
+    return pd.concat(frames).pivot_table(["score", "strength"], keys, "method", sort=False)
 
 
-def experiment(repeats: int, only: str) -> pd.DataFrame:
-    """One row for each model, condition, set and fold, and one column for each method."""
-    records = []
-    for name, (whole_X, whole_y) in data_sets().items():
-        for seed in range(repeats if only in name else 0):
-            random = np.random.default_rng(seed)
-            rows = random.permutation(len(whole_y))[:MOST_ROWS]
-            columns = np.sort(random.permutation(whole_X.shape[1])[:MOST_COLUMNS])
-            X, y = whole_X[np.ix_(rows, columns)], whole_y[rows]
-            for condition, noise in NOISE.items():
-                table = with_copies(X, noise, np.random.default_rng([seed, 1]))
-                for fold, (train, test) in enumerate(splits(y, FOLDS, seed), seed * FOLDS):
-                    results = one_fold(table, y, train, test, fold)
-                    records += [(condition, name, fold, *result) for result in results]
-    frame = pd.DataFrame(records, columns=["data", "set", "fold", "model", "method", "score"])
-    return frame.pivot_table("score", ["model", "data", "set", "fold"], "method", sort=False)
+class Gains:
+    """The mean change of each method from another, for each model, form and set."""
 
+    def __init__(self, scores: pd.DataFrame, base: str) -> None:
+        cells = scores.sub(scores[base], axis=0).groupby(["model", "data", "set"], sort=False)
+        # Folds share rows, which the correction of Nadeau and Bengio allows for.
+        self.errors = np.sqrt(cells.var() * (1 / cells.count() + 1 / (FOLDS - 1)))
+        self.means = cells.mean()
+        self.clear = np.sign(self.means) * (self.means.abs() > 2 * self.errors + 1e-9)
 
-def print_tables(scores: pd.DataFrame) -> None:
-    gains = scores.drop(columns="plain").sub(scores["plain"], axis=0)
-    cells = gains.groupby(["model", "data", "set"], sort=False)
-    # Folds share rows, which the correction of Nadeau and Bengio allows for.
-    means, errors = cells.mean(), np.sqrt(cells.var() * (1 / cells.count() + 1 / (FOLDS - 1)))
-    clear = np.sign(means) * (means.abs() > 2 * errors + 1e-9)
-
-    def table(title: str, labels: list[str], rows: list[list[str]]) -> None:
-        header = [*labels, *gains.columns]
-        print(f"\n### {title}\n")
-        for row in (header, ["---"] * 2 + ["--:"] * (len(header) - 2), *rows):
-            print("|", " | ".join(row), "|")
-
-    def overall(key: tuple[str, str], method: str) -> str:
-        gain, signs = means[method].xs(key), clear[method].xs(key)
+    def overall(self, key: tuple[str, str], method: str) -> str:
+        gain, signs = self.means[method].xs(key), self.clear[method].xs(key)
         return f"{gain.median():+z.1f} ({(signs > 0).sum()}↑ {(signs < 0).sum()}↓)"
 
-    def cell(key: tuple[str, str, str], method: str) -> str:
-        text = f"{means.at[key, method]:+z.1f} ± {errors.at[key, method]:.1f}"
-        return f"**{text}**" if clear.at[key, method] else text
+    def cell(self, key: tuple[str, str, str], method: str) -> str:
+        text = f"{self.means.at[key, method]:+z.1f} ± {self.errors.at[key, method]:.1f}"
+        return f"**{text}**" if self.clear.at[key, method] else text
 
-    keys = [(model, condition) for model in MODELS for condition in NOISE]
-    table("Summary", ["Model", "Data"], [[*k, *(overall(k, m) for m in gains)] for k in keys])
-    plain = scores["plain"].groupby(["model", "data", "set"]).mean()
-    for model in MODELS:
-        keys = [(model, data, name) for name in scores.index.unique("set") for data in NOISE]
-        rows = [[k[2], k[1], f"{plain[k]:.1f}", *(cell(k, m) for m in gains)] for k in keys]
-        table(model, ["Set", "Data", "plain"], rows)
+
+def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * 2 + ["--:"] * (len(header) - 2), *rows):
+        print("|", " | ".join(row), "|")
+
+
+def print_tables(results: pd.DataFrame) -> None:
+    scores, cells = results["score"], ["model", "data", "set"]
+    gains, plain = Gains(scores, "plain"), scores["plain"].groupby(cells).mean()
+    sets = scores.index.unique("set")
+    parts = {
+        "Models": ["default", "strength 1"],
+        "Dropping": ["drop", "drop without y", "drop least_redundant"],
+    }
+    for part, methods in parts.items():
+        if not set(methods) <= set(scores):
+            continue
+        forms = METHODS[methods[0]]
+        keys = [(model, form) for model in MODELS for form in forms]
+        rows = [[*key, *(gains.overall(key, method) for method in methods)] for key in keys]
+        print_table(f"{part}: summary", ["Model", "Data", *methods], rows)
+        for model in MODELS:
+            header = ["Set", "Data", "plain", *methods]
+            keys = [(model, form, name) for name in sets for form in forms]
+            rows = [
+                [key[2], key[1], f"{plain[key]:.1f}", *(gains.cell(key, m) for m in methods)]
+                for key in keys
+            ]
+            if part == "Models":
+                header.append("mean `strength_`")
+                chosen = results["strength", "default"].groupby(cells).mean()
+                rows = [[*row, f"{chosen[key]:.2f}"] for row, key in zip(rows, keys, strict=True)]
+            print_table(f"{part}: {model.lower()}", header, rows)
+    rivals = {"near 1": "strength 1", "near 0": "default"}
+    if {*rivals, *rivals.values()} <= set(scores):
+        against = {method: Gains(scores, rival) for method, rival in rivals.items()}
+        keys = [(model, form) for model in MODELS for form in METHODS["near 1"]]
+        rows = [[*key, *(against[m].overall(key, m) for m in rivals)] for key in keys]
+        header = [f"{method} against {rival}" for method, rival in rivals.items()]
+        print_table("Counting near copies once", ["Model", "Data", *header], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.does_it_help", description=__doc__)
-    parser.add_argument("--repeats", type=int, default=4, help="of five-fold cross-validation")
+    parser.add_argument("--repeats", type=int, default=3, help="of five-fold cross-validation")
     parser.add_argument("--only", default="", help="use the sets whose name contains this text")
-    parser.add_argument("--csv", help="also write every fold's scores to this file")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--scores", type=Path, help="keep scores in this folder, and reuse them")
     arguments = parser.parse_args()
+    if arguments.scores:
+        arguments.scores.mkdir(parents=True, exist_ok=True)
+    methods = list(dict.fromkeys(["plain", *arguments.methods]))
     with threadpool_limits(1):
-        scores = experiment(arguments.repeats, arguments.only)
-    if arguments.csv:
-        scores.to_csv(arguments.csv)
-    print_tables(scores)
+        print_tables(experiment(methods, arguments.repeats, arguments.only, arguments.scores))
 
 
 if __name__ == "__main__":

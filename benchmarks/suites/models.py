@@ -1,4 +1,7 @@
-"""Forests, ridge and nearest neighbours beside scikit-learn's. Our times include the weights."""
+"""Forests, ridge and nearest neighbours beside scikit-learn's.
+
+Our times include the weights, at strength 1. Choosing the strength has races of its own.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -77,7 +80,7 @@ def _split(name: str, classes: bool) -> tuple[Any, ...]:
 
 
 def _forest_races(name: str, kind: Any, peer_kind: Any, trees: int) -> Iterator[Race]:
-    ours = kind(trees, random_state=0)
+    ours = kind(trees, strength=1, random_state=0)
     peer = peer_kind(
         trees, max_features=ours.max_features, n_jobs=thread_count(None), random_state=0
     )
@@ -152,6 +155,29 @@ def _scaled_race(job: str, name: str, ours: Any, model: Any, goal: float) -> Rac
     )
 
 
+def _choosing_race(job: str, name: str, model: Any, most: float) -> Race:
+    classes = is_classifier(model)
+
+    def fit_and_predict(strength: Any) -> tuple[float, np.ndarray]:
+        X, y, X_test, _ = _split(name, classes)
+        fitted = clone(model).set_params(strength=strength).fit(X, y)
+        return fitted.strength_, fitted.predict(X_test)
+
+    def same_as_given(chosen: tuple[float, np.ndarray], _: Any) -> str:
+        np.testing.assert_allclose(chosen[1], fit_and_predict(chosen[0])[1], atol=1e-9)
+        return f"chose {chosen[0]:g}"
+
+    return Race(
+        f"Choosing the strength, {job}: {name}",
+        "corrsieve with `strength=1`",
+        lambda: fit_and_predict("auto"),
+        lambda: fit_and_predict(1),
+        same_as_given,
+        1 / most,
+        prepare=lambda: _split(name, classes),
+    )
+
+
 def cases() -> Iterator[Race]:
     for name in TABLES:
         yield from _forest_races(name, cs.RedundancyForestClassifier, RandomForestClassifier, 100)
@@ -160,9 +186,13 @@ def cases() -> Iterator[Race]:
     for name in (CREDIT, FASHION, BLADDER, WIDE, PBMC):
         goal = 1 / 1.5 if name in (CREDIT, FASHION) else 1 / 3
         # The peer tries its default three penalties, and we try 53.
-        yield _scaled_race("Ridge, alpha chosen", name, cs.RedundancyRidge(), RidgeCV(), goal)
-        yield _scaled_race("Ridge, alpha given", name, cs.RedundancyRidge(100), Ridge(100), goal)
+        chosen, given = (cs.RedundancyRidge(alpha, strength=1) for alpha in (None, 100))
+        yield _scaled_race("Ridge, alpha chosen", name, chosen, RidgeCV(), goal)
+        yield _scaled_race("Ridge, alpha given", name, given, Ridge(100), goal)
         neighbours = KNeighborsClassifier(n_jobs=thread_count(None))
-        yield _scaled_race(
-            "Neighbours", name, cs.RedundancyKNeighborsClassifier(), neighbours, goal
-        )
+        ours = cs.RedundancyKNeighborsClassifier(strength=1)
+        yield _scaled_race("Neighbours", name, ours, neighbours, goal)
+    for name in (CREDIT, FASHION, WIDE):
+        yield _choosing_race("ridge", name, cs.RedundancyRidge(), 2)
+        yield _choosing_race("neighbours", name, cs.RedundancyKNeighborsClassifier(), 2)
+        yield _choosing_race("forest", name, cs.RedundancyForestClassifier(random_state=0), 3)

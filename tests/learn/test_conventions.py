@@ -24,6 +24,7 @@ MODELS = [
     cs.RedundancyForestClassifier(10, random_state=0),
     cs.RedundancyForestRegressor(10, random_state=0),
 ]
+DATES = pd.date_range("2020", periods=4)
 each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
 
 
@@ -122,7 +123,43 @@ def test_imports_are_lazy():
 
 
 @each_model
-@pytest.mark.parametrize("values", [list("abcd"), pd.date_range("2020", periods=4)])
-def test_columns_that_are_not_numbers_are_named(model, values):
+@pytest.mark.parametrize("alone", [False, True])
+@pytest.mark.parametrize(
+    "values",
+    [
+        list("abcd"),
+        DATES,
+        DATES.tz_localize("UTC"),
+        DATES - DATES[0],
+        DATES.to_period(),
+        pd.Categorical(list("abab")),
+        pd.cut([1, 2, 3, 4], 2),
+    ],
+)
+def test_columns_that_are_not_numbers_are_named(model, values, alone):
+    numbers = pd.DataFrame({"x": [1.0, 2, 3, 5], "when": 0}).iloc[:, alone * 1 :]
+    fitted, frame = clone(model).fit(numbers, [0, 1, 0, 1]), numbers.assign(when=values)
     with pytest.raises(cs.InputError, match=r"not numeric.*'when'"):
-        clone(model).fit(pd.DataFrame({"x": [1.0, 2, 3, 5], "when": values}), [0, 1, 0, 1])
+        fitted.predict(frame)
+    with pytest.raises(cs.InputError, match=r"not numeric.*'when'"):
+        fitted.fit(frame, [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("model", [cs.RedundancyScaler(), cs.Treelets(), *MODELS], ids=repr)
+def test_an_array_of_dates_is_refused(model):
+    with pytest.raises(cs.InputError, match=r"must hold numbers.*datetime64"):
+        clone(model).fit(DATES.to_numpy()[:, None], [0, 1, 0, 1])
+
+
+@each_model
+@pytest.mark.parametrize("times", [DATES, DATES - DATES[0]])
+def test_a_missing_time_is_no_target(model, times):
+    with pytest.raises(cs.InputError, match="NaT"):
+        clone(model).fit([[1], [2], [3], [5]], pd.Series(times).shift())
+
+
+@pytest.mark.parametrize("model", [model for model in MODELS if not is_classifier(model)], ids=repr)
+@pytest.mark.parametrize("y", [list("abab"), [1, None, 2, 3], DATES.to_period()])
+def test_a_regression_needs_numbers_as_targets(model, y):
+    with pytest.raises(cs.InputError, match=r"float|NaN|numbers"):
+        clone(model).fit([[1], [2], [3], [5]], y)

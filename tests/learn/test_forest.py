@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import NotFittedError
@@ -171,6 +172,25 @@ def test_gaps_alone_can_be_the_signal():
     X = np.array([[1, 2, 3, np.nan, np.nan]]).T
     forest = stumps(1).fit(X, [0, 0, 0, 1, 1])
     np.testing.assert_array_equal(forest.predict([[-1e300], [1e300], [np.nan]]), [0, 0, 1])
+
+
+@pytest.mark.parametrize("strength", ["auto", 1])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("present", [1, 0, np.arange(200.0)], ids=["one", "zero", "few"])
+@pytest.mark.parametrize("others", [0, 3])
+def test_a_column_without_a_correlation_still_tells_by_its_gaps(strength, storage, present, others):
+    y = np.arange(200) % 10 == 0
+    X = np.c_[np.where(y, present, np.nan), related_columns(200, 3)[0][:, :others]]
+    forest = RedundancyForestClassifier(30, strength=strength, random_state=0)
+    assert forest.fit(storage(X[:100]), y[:100]).score(storage(X[100:]), y[100:]) == 1
+
+
+def test_such_columns_are_weighted_like_the_others_and_their_copies_count_once():
+    X, y = related_columns(100, 9)
+    marks = np.where(y > 0, 1, np.nan)
+    X = np.c_[X, marks, 5 * marks, np.full(100, np.nan), np.ones(100)]
+    weights = stumps(1, strength=1).fit(X, y).weights_
+    np.testing.assert_allclose(weights[9:], np.median(weights[:9]) * np.array([0.5, 0.5, 0, 0]))
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e200, 0), (1e-200, 0), (1, 1e12)])

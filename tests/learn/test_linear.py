@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.linear_model import Ridge, RidgeCV
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, KFold, cross_val_predict, cross_validate
 from sklearn.pipeline import make_pipeline
 
 from corrsieve import InputError, RedundancyRidge, RedundancyScaler
-from corrsieve.learn import linear
-from corrsieve.learn.ridge_path import RidgePath
+from corrsieve.learn.ridge_path import HeldOut, RidgePath, choose_penalty
 from tests.learn.copies import A, B, related_columns, with_copies
 
 SHAPES = [(60, 8), (20, 19), (25, 70)]
@@ -42,7 +42,7 @@ def test_it_is_ridge_after_the_scaler_with_coefficients_in_the_callers_units(alp
     X[:, 0] += 50
     weights = np.arange(len(y)) % 4 * 1.5
     ridge = RedundancyRidge(alpha).fit(storage(X), y, weights)
-    scaled = RedundancyScaler().fit_transform(X, sample_weight=weights)
+    scaled = RedundancyScaler(strength=ridge.strength_).fit_transform(X, sample_weight=weights)
     expected = Ridge(ridge.alpha_, solver="svd").fit(scaled, y, weights).predict(scaled)
     np.testing.assert_allclose(ridge.predict(storage(X)), expected, atol=1e-6)
     np.testing.assert_allclose(X @ ridge.coef_.T + ridge.intercept_, expected, atol=1e-6)
@@ -65,18 +65,67 @@ def test_leave_one_out_errors_match_refitting(shape, storage):
 @pytest.mark.parametrize("cv", [None, KFold(4)])
 def test_alpha_is_the_one_scikit_learn_chooses(cv):
     X, y = related_columns(60, 20)
-    alpha = RedundancyRidge(cv=cv).fit(X, y).alpha_
+    alpha = RedundancyRidge(cv=cv, strength=1).fit(X, y).alpha_
     peer = RidgeCV(alpha * 10 ** (np.arange(-4, 5) / 4), cv=cv, scoring="neg_mean_squared_error")
     assert peer.fit(RedundancyScaler().fit_transform(X), y).alpha_ == alpha
 
 
-def test_a_table_that_is_long_both_ways_chooses_on_a_sample_and_fits_on_all(monkeypatch):
+def test_a_table_that_is_long_both_ways_chooses_on_a_sample():
     X, y = related_columns(200, 120)
-    whole = RedundancyRidge().fit(X, y)
-    monkeypatch.setattr(linear, "_LONGEST_SHORT_SIDE", 100)
-    sampled = RedundancyRidge().fit(X, y)
-    assert 0.1 < sampled.alpha_ / whole.alpha_ < 10
-    np.testing.assert_allclose(sampled.coef_, RedundancyRidge(sampled.alpha_).fit(X, y).coef_)
+    problem = RedundancyScaler().fit_transform(X), y[:, None], np.ones(200), None, 1000, 120
+    (whole, path), (sampled, no_path) = (choose_penalty(*problem, rows) for rows in (120, 100))
+    assert 0.1 < sampled / whole < 10
+    assert path is not None
+    assert no_path is None
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_folds", [None, 4])
+def test_held_out_losses_match_refitting(shape, storage, n_folds):
+    X, y = related_columns(*shape)
+    X, y, weights = X.clip(0), np.c_[y, X[:, 1]], 1.0 + np.arange(len(y)) % 3
+    columns, folds = np.linspace(0.1, 1, shape[1]), KFold(n_folds or len(y))
+    predicted = cross_val_predict(
+        Ridge(2), X * columns**0.5, y, cv=folds, params={"sample_weight": weights}
+    )
+    held_out = HeldOut(storage(X), y, weights, n_folds and list(folds.split(X)))
+    np.testing.assert_allclose(held_out.losses(columns, 2), ((y - predicted) ** 2).sum(axis=1))
+
+
+def rows_in_groups():
+    """Each row comes four times, so a fold that splits a group rewards learning by heart."""
+    X, y = related_columns(30, 50)
+    return X.repeat(4, axis=0), y.repeat(4), np.arange(120) // 4
+
+
+def test_groups_reach_the_splitter():
+    X, y, groups = rows_in_groups()
+    ridge = RedundancyRidge(cv=GroupKFold(3)).fit(X, y, groups=groups)
+    listed = RedundancyRidge(cv=GroupKFold(3).split(X, y, groups)).fit(X, y)
+    np.testing.assert_array_equal(ridge.coef_, listed.coef_)
+    assert ridge.alpha_ > 1000 * RedundancyRidge().fit(X, y).alpha_
+
+
+@pytest.mark.parametrize("cv", [GroupKFold(3), None])
+def test_groups_are_routed_to_a_splitter_that_asks_for_them(cv):
+    X, y, groups = rows_in_groups()
+    with config_context(enable_metadata_routing=True):
+        pipeline, outer = make_pipeline(RedundancyRidge(cv=cv)), GroupKFold(2)
+        found = cross_validate(
+            pipeline, X, y, cv=outer, params={"groups": groups}, return_estimator=True
+        )
+    train, _ = next(outer.split(X, y, groups))
+    expected = RedundancyRidge(cv=cv).fit(X[train], y[train], groups=cv and groups[train])
+    np.testing.assert_array_equal(found["estimator"][0][-1].coef_, expected.coef_)
+
+
+@pytest.mark.parametrize(
+    ("cv", "groups"), [(None, [0, 0, 1, 1]), (2, [0, 0, 1, 1]), (GroupKFold(2), None)]
+)
+def test_groups_and_their_splitter_go_together(cv, groups):
+    with pytest.raises(InputError, match="groups"):
+        RedundancyRidge(cv=cv).fit(np.c_[A, B], A, groups=groups)
 
 
 @pytest.mark.parametrize("scale", [1e200, 1e-200])
@@ -132,6 +181,6 @@ def test_real_spectra_keep_their_smallest_directions(shared, count):
     meats = pd.read_csv(shared / "data" / "meats.csv")
     X, y = meats.iloc[:, :100].to_numpy(), meats["fat"].to_numpy()
     copied = with_copies(X, count)
-    ridge = RedundancyRidge().fit(copied[::2], y[::2])
+    ridge = RedundancyRidge(strength=1).fit(copied[::2], y[::2])
     peer = make_pipeline(RedundancyScaler(), Ridge(ridge.alpha_, solver="svd")).fit(X[::2], y[::2])
     np.testing.assert_allclose(ridge.predict(copied), peer.predict(X), rtol=0, atol=1e-8)

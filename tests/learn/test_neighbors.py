@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer, load_iris
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 
 from corrsieve import (
@@ -14,7 +14,7 @@ from corrsieve import (
     RedundancyKNeighborsRegressor,
     RedundancyScaler,
 )
-from corrsieve.learn import nearest
+from corrsieve.learn.nearest import RowIndex, leave_one_out_means
 from tests.learn.copies import A, B, related_columns, with_copies
 
 
@@ -34,7 +34,9 @@ def test_it_is_scikit_learns_model_after_the_scaler(p, weights):
         (RedundancyKNeighborsClassifier, KNeighborsClassifier, labels, "predict_proba"),
     ):
         model = ours(4, p=p, weights=weights).fit(X[20:], target[20:])
-        peer = make_pipeline(RedundancyScaler(p), theirs(4, p=p, weights=weights))
+        peer = make_pipeline(
+            RedundancyScaler(p, strength=model.strength_), theirs(4, p=p, weights=weights)
+        )
         peer.fit(X[20:], target[20:])
         np.testing.assert_allclose(getattr(model, method)(X), getattr(peer, method)(X))
         np.testing.assert_allclose(model.kneighbors(), peer[-1].kneighbors())
@@ -58,7 +60,7 @@ def test_copies_change_no_prediction_even_where_distances_tie(p, count, storage)
 def test_of_equally_near_rows_the_earlier_come_first(algorithm):
     X = np.random.default_rng(0).integers(3, size=(900, 2))
     model = RedundancyKNeighborsRegressor(7, algorithm=algorithm).fit(X, X[:, 0])
-    scaled = RedundancyScaler().fit_transform(X)
+    scaled = RedundancyScaler(strength=model.strength_).fit_transform(X)
     distances = cdist(scaled, scaled).round(9)
     np.testing.assert_array_equal(model.kneighbors(X)[1], distances.argsort(kind="stable")[:, :7])
     np.fill_diagonal(distances, np.inf)
@@ -90,7 +92,7 @@ def test_repeated_and_equidistant_rows_come_in_order(storage, count):
     corners = np.array(list(itertools.product([0.0, 1], repeat=5)))
     X = np.random.default_rng(0).permutation(np.r_[corners, corners[[0, -1] * 14]])
     model = RedundancyKNeighborsRegressor(count).fit(storage(X), X[:, 0])
-    scaled = RedundancyScaler().fit_transform(X)
+    scaled = RedundancyScaler(strength=model.strength_).fit_transform(X)
     distances = cdist(scaled, scaled)
     expected = distances.round(9).argsort(kind="stable")[:, :count]
     near, found = model.kneighbors(storage(X))
@@ -100,13 +102,28 @@ def test_repeated_and_equidistant_rows_come_in_order(storage, count):
 
 def test_rows_that_only_share_a_fingerprint_stay_apart():
     X = np.array([[1e30, 1], [1e30, 2], [1e30, 1]])
-    np.testing.assert_array_equal(nearest._first_equal_rows(X), [0, 1, 0])
+    _, found = RowIndex(X, NearestNeighbors(p=1), 1).nearest(X[:1], 3, 1)
+    np.testing.assert_array_equal(found, [[0, 2, 1]])
+
+
+@pytest.mark.parametrize(
+    ("p", "storage"),
+    [(3, np.asarray), *itertools.product([1, 2], [np.asarray, sparse.csr_array])],
+)
+def test_leave_one_out_means_take_in_every_tie(p, storage):
+    random = np.random.default_rng(0)
+    X, targets = random.integers(3, size=(80, 4)) * 0.1, random.normal(size=(80, 2))
+    spread = np.array([1, 1, 0.5, 0.7])
+    distances = cdist(X * spread, X * spread, "minkowski", p=p).round(9) + np.diag([np.inf] * 80)
+    near = distances <= np.sort(distances)[:, [4]]
+    means = leave_one_out_means(storage(X), spread, targets, 5, p)
+    np.testing.assert_allclose(means, near @ targets / near.sum(axis=1, keepdims=True))
 
 
 def test_several_outputs_and_a_function_for_the_votes():
     X, y = related_columns(50, 4)
     labels, settings = np.c_[y > 0, np.digitize(y, [-1, 1])], {"weights": lambda d: np.exp(-d)}
-    model = RedundancyKNeighborsClassifier(**settings).fit(X, labels)
+    model = RedundancyKNeighborsClassifier(strength=1, **settings).fit(X, labels)
     peer = make_pipeline(RedundancyScaler(), KNeighborsClassifier(**settings)).fit(X, labels)
     np.testing.assert_array_equal(model.predict(X + 0.1), peer.predict(X + 0.1))
     np.testing.assert_allclose(model.predict_proba(X + 0.1)[1], peer.predict_proba(X + 0.1)[1])

@@ -1,13 +1,14 @@
 """Every node of every tree, against a brute-force search."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 from corrsieve import RedundancyForestClassifier, RedundancyForestRegressor
-from corrsieve.learn.forest import ranks, trees
+from corrsieve.runtime.threads import Team
 
 
 def impurity(targets, weights, entropy):
@@ -62,10 +63,17 @@ def mixed_table(random, n_rows):
     return np.column_stack(columns)
 
 
+FIRST_SEVEN = np.arange(80) < 7
+
+
+def thinned(X):
+    """With so many empty columns that a sparse copy is not made dense."""
+    return np.pad(X, [(0, 0), (0, 73)])
+
+
 @pytest.mark.parametrize("kind", ["2 classes", "5 classes", "entropy", "1 number", "3 numbers"])
 @pytest.mark.parametrize(("least", "listed"), list(itertools.product([1, 4], [False, True])))
-def test_every_split_is_the_best_and_every_leaf_the_mean(kind, least, listed, monkeypatch):
-    monkeypatch.setattr(ranks, "_DENSE_ENOUGH", 2)
+def test_every_split_is_the_best_and_every_leaf_the_mean(kind, least, listed):
     random = np.random.default_rng(least + listed)
     X, weights = mixed_table(random, 90), random.uniform(0.1, 3, 90)
     settings = {"bootstrap": False, "max_features": None, "min_samples_leaf": least}
@@ -77,9 +85,10 @@ def test_every_split_is_the_best_and_every_leaf_the_mean(kind, least, listed, mo
         targets = np.eye(y.max() + 1)[y]
         criterion = "entropy" if kind == "entropy" else "gini"
         forest = RedundancyForestClassifier(1, criterion=criterion, **settings)
+    X = thinned(X)
     table = sparse.csr_array(X) if listed else X
-    forest.set_params(feature_weights=np.ones(7), random_state=0).fit(table, y, weights)
-    check_node(forest._trees.nodes, 0, X, targets, weights, kind == "entropy", least)
+    forest.set_params(feature_weights=FIRST_SEVEN, random_state=0).fit(table, y, weights)
+    check_node(forest._trees.nodes, 0, X[:, :7], targets, weights, kind == "entropy", least)
 
     together = forest.apply(table) == forest.apply(X).T
     means = together @ (targets * weights[:, None]) / (together @ weights)[:, None]
@@ -112,20 +121,22 @@ def test_large_sparse_columns_are_searched_for_the_rows_of_small_nodes():
     )
 
 
-@pytest.mark.parametrize("entries_per_step", [0, np.inf], ids=["walked", "swept"])
 @pytest.mark.parametrize("kind", [RedundancyForestClassifier, RedundancyForestRegressor])
-def test_sparse_rows_reach_the_leaves_of_dense_ones(kind, entries_per_step, monkeypatch):
-    monkeypatch.setattr(trees, "_ENTRIES_PER_STEP", entries_per_step)
-    monkeypatch.setattr(trees, "_ROWS_PER_PIECE", 150)
-    monkeypatch.setattr(ranks, "_DENSE_ENOUGH", 2)
+def test_sparse_rows_reach_the_leaves_of_dense_ones(kind):
     random = np.random.default_rng(0)
-    X, unseen = (mixed_table(random, 400) * (random.random((400, 7)) < 0.4) for _ in range(2))
+    X, unseen = (
+        thinned(mixed_table(random, 400) * (random.random((400, 7)) < 0.4)) for _ in range(2)
+    )
     y, unseen[::9, 0] = random.integers(3, size=400), np.nan
-    settings = {"feature_weights": np.ones(7), "max_features": 3, "min_samples_leaf": 2}
+    settings = {"feature_weights": FIRST_SEVEN, "max_features": 3, "min_samples_leaf": 2}
     dense, listed = (
         kind(40, oob_score=True, random_state=0, **settings).fit(table, y)
         for table in (X, sparse.csr_array(X))
     )
     assert listed.oob_score_ == pytest.approx(dense.oob_score_)
-    np.testing.assert_array_equal(listed.apply(sparse.csr_array(unseen)), dense.apply(unseen))
     np.testing.assert_array_equal(listed.predict(sparse.csc_array(unseen)), listed.predict(unseen))
+    # Trees that claim to be shallow are walked, and deep ones swept. Three threads make pieces.
+    rows, team, in_bag = sparse.csr_array(unseen), Team(3), random.random((40, 400)) < 0.5
+    for trees in (replace(listed._trees, steps_per_row=steps) for steps in (0, np.inf)):
+        np.testing.assert_array_equal(trees.leaves(rows, team), dense.apply(unseen))
+        np.testing.assert_array_equal(*(trees.sums(t, team, in_bag) for t in (rows, unseen)))

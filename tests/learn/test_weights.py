@@ -1,4 +1,4 @@
-"""The weights that models take from their own centred table are those of `redundancy`."""
+"""The weights of the models are those of `redundancy`."""
 
 import numpy as np
 import pytest

@@ -27,17 +27,22 @@ def refusing_input() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-@contextmanager
-def _naming_columns(X: Any) -> Iterator[None]:
-    """Say which columns of a data frame are not numbers, which scikit-learn does not."""
-    try:
-        yield
-    except (TypeError, ValueError):
-        if not hasattr(X, "columns") or 0 in X.shape or not (table := as_table(X)).skipped:
-            raise
-        names = [repr(table.name_of(position)) for position in table.skipped]
-        shown = ", ".join(names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
-        raise InputError(f"encode or drop the columns that are not numeric: {shown}") from None
+def _validated(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
+    """scikit-learn's check, which lets dates and categories through and names no column."""
+    with refusing_input():
+        try:
+            checked = validate_data(estimator, X, *y, accept_sparse=["csr", "csc"], **options)
+            if (dtype := (checked[0] if y else checked).dtype).kind not in "biuf":
+                raise InputError(f"X must hold numbers, not values of the type {dtype}")
+        except (TypeError, ValueError):
+            if not hasattr(X, "columns") or 0 in X.shape or not (table := as_table(X)).skipped:
+                raise
+            names = [repr(table.name_of(position)) for position in table.skipped]
+            shown = ", ".join(names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+            raise InputError(f"encode or drop the columns that are not numeric: {shown}") from None
+    if y and checked[1].dtype.kind in "mM" and np.isnat(checked[1]).any():
+        raise InputError("y contains NaT: drop the rows that have no target")
+    return checked
 
 
 def data_to_fit(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
@@ -46,8 +51,7 @@ def data_to_fit(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
     A column of integers too large for float64 comes back as distances from its first value,
     which `integer_origins` tells.
     """
-    with refusing_input(), _naming_columns(X):
-        checked = validate_data(estimator, X, *y, accept_sparse=["csr", "csc"], **options)
+    checked = _validated(estimator, X, *y, **options)
     values = checked[0] if y else checked
     large = not sparse.issparse(values) and (np.abs(values[0], dtype=float) >= 2**53).any()
     exact = _large_integers(X) if large else {}
@@ -59,8 +63,7 @@ def data_to_fit(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
 def data_to_predict(estimator: Any, X: Any, **options: Any) -> Any:
     """Check that X has the columns that `estimator` was fitted on, and measure it the same way."""
     check_is_fitted(estimator)
-    with refusing_input(), _naming_columns(X):
-        values = validate_data(estimator, X, accept_sparse=["csr", "csc"], reset=False, **options)
+    values = _validated(estimator, X, reset=False, **options)
     return _from_origins(
         values, _large_integers(X) if estimator._origins else {}, estimator._origins
     )
@@ -107,8 +110,11 @@ def checked_targets(y: Any) -> np.ndarray:
     """Finite float64 targets, in one column or several."""
     if sparse.issparse(y):
         raise InputError("y must be dense, not sparse")
-    with refusing_input():
-        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    try:
+        with refusing_input():
+            return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    except TypeError as error:
+        raise InputError(f"y must hold numbers: {error}") from None
 
 
 def checked_weights(name: str, weights: Any, count: int) -> np.ndarray:

@@ -1,14 +1,15 @@
 """Ridge regression whose penalty copied columns cannot dilute."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.linear_model import Ridge, ridge_regression
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
+from corrsieve.errors import InputError
 from corrsieve.learn.inputs import (
     checked_number,
     checked_targets,
@@ -18,12 +19,14 @@ from corrsieve.learn.inputs import (
     integer_origins,
     refusing_input,
 )
-from corrsieve.learn.ridge_path import RidgePath, cross_validation_errors
-from corrsieve.learn.scaling import learn_scaling
+from corrsieve.learn.ridge_path import HeldOut, RidgePath, choose_penalty
+from corrsieve.learn.scaling import Measured
+from corrsieve.learn.weights import Strength, checked_strength, choose_strength, sample_of
+from corrsieve.runtime.threads import single_threaded_blas
 from corrsieve.storing.state import Stored
 
-# Leave-one-out costs the cube of the table's shorter side, so a longer one is sampled down to this.
-_LONGEST_SHORT_SIDE = 5000
+# The strength is chosen on an eighth of the rows, within these counts.
+_FEWEST_TRIED, _MOST_TRIED = 250, 2000
 _SLIGHT = 1e-8
 
 
@@ -34,8 +37,9 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
     ----------
     alpha : float, optional
         The penalty on the scaled columns. By default it is chosen from the data.
-    strength : float in [0, 1], default=1
-        How much near copies are discounted. At 0 only exact copies are.
+    strength : "auto" or float in [0, 1], default="auto"
+        How much near copies are discounted. At 0 only exact copies are. "auto" is 0 unless 0.5
+        or 1 is clearly better on a sample of the training rows, each held out as `cv` has it.
     cv : int, splitter or iterable of splits, optional
         How to choose `alpha`. The default is leave-one-out, on a fixed sample of 5,000 rows if
         there are more than that many rows and as many distinct columns.
@@ -47,7 +51,7 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
         In the units of X and y.
     intercept_ : float or ndarray of shape (n_targets,)
-    alpha_ : float
+    alpha_, strength_ : float
     weights_ : ndarray of shape (n_features,)
 
     Examples
@@ -60,11 +64,13 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
     True
     """
 
+    _formerly: ClassVar = {"strength_": lambda self: self.strength}
+
     def __init__(
         self,
         alpha: float | None = None,
         *,
-        strength: float = 1.0,
+        strength: Strength = "auto",
         cv: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -73,7 +79,7 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
         self.cv = cv
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the weights, the penalty and the coefficients.
 
         Parameters
@@ -81,62 +87,86 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), optional
+        groups : array-like of shape (n_samples,), optional
+            For a `cv` that splits by groups, such as `GroupKFold()`.
         """
         alpha = None if self.alpha is None else checked_number("alpha", self.alpha, 0)
+        strength = checked_strength(self.strength)
         X, y = data_to_fit(self, X, y, multi_output=True)
         y, weights = checked_targets(y), checked_weights("sample_weight", sample_weight, len(y))
-        self._scaling, scaled, covariances = learn_scaling(
-            X, weights, self.strength, 2, self.n_jobs
-        )
-        gram = None if covariances is None else covariances * weights.sum()
         origin = y[weights.argmax()]
         unit = np.abs(y - origin).max() or 1.0
         targets = ((y - origin) / unit).reshape(len(y), -1)
+        folds = self._folds(X, y, groups) if alpha is None or strength is None else None
+        measured = Measured(X, weights, self.n_jobs)
 
-        path = None
-        if alpha is None:
-            alpha, path = self._choose_alpha(scaled, targets, weights, gram)
+        def prepare(strength: float) -> tuple[Any, float, RidgePath | None]:
+            self.strength_, self._scaling = strength, measured.scaling(strength, 2)
+            scaled = measured.scaled(self._scaling)
+            if alpha is not None:
+                return scaled, alpha, None
+            size = self._variance(weights), len(measured.distinct)
+            return scaled, *choose_penalty(scaled, targets, weights, folds, *size)
+
+        scaled, self.alpha_, path = prepare(strength or 0.0)
+        if strength is None and (chosen := self._choose(measured, targets, weights, folds)):
+            del scaled, path
+            scaled, self.alpha_, path = prepare(chosen)
         # Under so small a penalty, copies would make the equations all but singular.
-        slight = alpha <= _SLIGHT * self._variance(weights)
-        if path is None and (alpha == 0 or (slight and not sparse.issparse(scaled))):
-            path = RidgePath(scaled, targets, weights, gram)
-        slopes, level = path.solve(alpha) if path else _solve(scaled, targets, weights, alpha, gram)
+        slight = self.alpha_ <= _SLIGHT * self._variance(weights)
+        if path is None and (self.alpha_ == 0 or (slight and not sparse.issparse(scaled))):
+            path = RidgePath(scaled, targets, weights)
+        slopes, level = (
+            path.solve(self.alpha_) if path else _solve(scaled, targets, weights, self.alpha_)
+        )
         self._slopes = slopes.reshape(-1, *y.shape[1:]) * unit
         self._level = level.reshape(y.shape[1:]) * unit + origin
 
         scaling = self._scaling
-        self.alpha_, self.weights_ = alpha, scaling.weights
+        self.weights_ = scaling.weights
         self.coef_ = self._slopes.T * scaling.factor * scaling.unit
         self.intercept_ = self._level - self.coef_ @ (
             scaling.mean * scaling.centred + integer_origins(self)
         )
         return self
 
+    def _folds(self, X: Any, y: np.ndarray, groups: Any) -> list[Any] | None:
+        if groups is not None and not hasattr(self.cv, "split"):
+            raise InputError("groups needs a cv that splits by them, such as cv=GroupKFold()")
+        with refusing_input():
+            return None if self.cv is None else list(check_cv(self.cv).split(X, y, groups))
+
+    def get_metadata_routing(self) -> Any:
+        """As scikit-learn's, but `fit` asks for `groups` by itself where `cv` does."""
+        request = super().get_metadata_routing()
+        if request.fit.requests.get("groups") is None:
+            asked = get_routing_for_object(self.cv).split.requests.get("groups")
+            request.fit.add_request(param="groups", alias=asked or False)
+        return request
+
+    def _choose(
+        self, measured: Measured, targets: np.ndarray, weights: np.ndarray, folds: Any
+    ) -> float:
+        """The strength. A penalty that was chosen at 0 shrinks with a typical column's weight."""
+        if len(measured.distinct) < 2:
+            return 0.0
+        rows = np.flatnonzero(weights)
+        rows = sample_of(rows, min(max(len(rows) // 8, _FEWEST_TRIED), _MOST_TRIED))
+        if folds is not None:
+            every = np.arange(len(weights))
+            folds = [[np.flatnonzero(np.isin(rows, every[part])) for part in f] for f in folds]
+        standard, c2 = measured.sample(rows)
+        held_out = HeldOut(standard, targets[rows], weights[rows], folds)
+        typical = np.mean(1 / c2) if self.alpha is None else 1
+        with single_threaded_blas():
+            return choose_strength(
+                lambda strength: held_out.losses(c2**-strength, self.alpha_ * typical**strength),
+                weights[rows],
+            )
+
     def _variance(self, weights: np.ndarray) -> float:
         """The scaled table's sum of squares, which copies do not change. Penalties go by it."""
         return weights.sum() * (self._scaling.weights.sum() or 1)
-
-    def _choose_alpha(
-        self, scaled: Any, targets: np.ndarray, weights: np.ndarray, gram: np.ndarray | None
-    ) -> tuple[float, RidgePath | None]:
-        """The best penalty, and the path that found it if that was fitted on every row."""
-        alphas = 10 ** ((np.arange(8, -45, -1) + round(4 * np.log10(self._variance(weights)))) / 4)
-        path = None
-        if self.cv is not None:
-            with refusing_input():
-                folds = list(check_cv(self.cv).split(scaled, targets))
-            errors = cross_validation_errors(scaled, targets, weights, alphas, folds)
-        elif min(int(np.count_nonzero(weights)), self._scaling.n_distinct) > _LONGEST_SHORT_SIDE:
-            # The best penalty is the ratio of noise to signal, whatever the number of rows.
-            shuffled = np.random.default_rng(0).permutation(np.flatnonzero(weights))
-            rows = shuffled[:_LONGEST_SHORT_SIDE]
-            sampled = RidgePath(scaled[rows], targets[rows], weights[rows])
-            errors = sampled.leave_one_out_errors(alphas)
-        else:
-            path = RidgePath(scaled, targets, weights, gram)
-            errors = path.leave_one_out_errors(alphas)
-        # Of penalties that only rounding tells apart, the largest.
-        return float(alphas[np.argmax(errors <= errors.min() * (1 + 1e-9))]), path
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict y, as (n_samples,) or (n_samples, n_targets)."""
@@ -152,19 +182,13 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
         return tags
 
 
-def _solve(
-    scaled: Any, targets: np.ndarray, weights: np.ndarray, alpha: float, gram: np.ndarray | None
-) -> tuple[Any, Any]:
-    """Slopes and levels. Dense columns are centred already, and `gram` has their products."""
+def _solve(scaled: Any, targets: np.ndarray, weights: np.ndarray, alpha: float) -> tuple[Any, Any]:
+    """Slopes and levels. Dense columns are centred already."""
     unequal = None if (weights == 1).all() else weights
     if sparse.issparse(scaled):
         ridge = Ridge(alpha, tol=1e-10, copy_X=False).fit(scaled, targets, unequal)
         return ridge.coef_.T, np.asarray(ridge.intercept_)
     level = weights @ targets / weights.sum()
-    if gram is None:
-        centred = targets - level
-        slopes = ridge_regression(scaled, centred, alpha, sample_weight=unequal, check_input=False)
-        return slopes.T, level
-    gram.flat[:: len(gram) + 1] += alpha
-    factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
-    return cho_solve(factor, scaled.T @ ((targets - level) * weights[:, None])), level
+    centred = targets - level
+    slopes = ridge_regression(scaled, centred, alpha, sample_weight=unequal, check_input=False)
+    return slopes.T, level

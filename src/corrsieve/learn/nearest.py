@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
+from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils.extmath import row_norms
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from corrsieve.runtime.threads import spans
+from corrsieve.runtime.threads import single_threaded_blas, spans
 
 _DISTANCES_PER_BLOCK = 1 << 20
 
@@ -80,6 +82,38 @@ class RowIndex:
         best = source.searchsorted(np.arange(0, found.size, found.shape[1]))[:, None]
         best = best + np.arange(count)
         return near.ravel()[source[best]], rows[order[best]], last[:, 0] == ranks[:, -1]
+
+
+def leave_one_out_means(
+    rows: Any, spread: np.ndarray, targets: np.ndarray, count: int, power: float
+) -> np.ndarray:
+    """For a few rows, times `spread`: the mean target of the `count` nearest others.
+
+    All that tie for the last place vote, so that neither order nor rounding has a say.
+    """
+    with single_threaded_blas():
+        if power == 2:
+            if sparse.issparse(rows):
+                rows = (rows * spread).astype(np.float32).tocsr()
+            else:
+                rows = np.multiply(rows, spread, dtype=np.float32)
+            # Half the squared distances, less a constant in each row.
+            far = safe_sparse_dot(rows, rows.T, dense_output=True)
+            halves = far.diagonal() / 2
+            np.subtract(halves, far, out=far)
+            noise = 1e-5 * (halves + halves.mean())
+        else:
+            if sparse.issparse(rows):
+                far = manhattan_distances((rows * spread).tocsr())
+            else:
+                far = squareform(pdist(rows * spread, "minkowski", p=power))
+            noise = 1e-10 * far.mean()
+        np.fill_diagonal(far, np.inf)
+        last = np.partition(far, count - 1)[:, count - 1] + noise
+        asking, voters = np.divmod(np.flatnonzero(far <= last[:, None]), len(far))
+    sizes = np.bincount(asking)
+    votes = sparse.csr_array((1 / sizes[asking], voters, np.append(0, sizes.cumsum())), far.shape)
+    return votes @ targets
 
 
 def _first_equal_rows(rows: Any) -> np.ndarray:

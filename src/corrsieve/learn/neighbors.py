@@ -5,7 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    MultiOutputMixin,
+    RegressorMixin,
+    is_classifier,
+)
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,14 +19,19 @@ from corrsieve.errors import InputError
 from corrsieve.learn.inputs import (
     checked_count,
     checked_order,
+    checked_targets,
     data_to_fit,
     data_to_predict,
     refusing_input,
 )
-from corrsieve.learn.nearest import RowIndex
-from corrsieve.learn.scaling import learn_scaling
+from corrsieve.learn.nearest import RowIndex, leave_one_out_means
+from corrsieve.learn.scaling import Measured
+from corrsieve.learn.weights import Strength, checked_strength, choose_strength, sample_of
 from corrsieve.runtime.threads import thread_count
 from corrsieve.storing.state import Stored
+
+# The strength is chosen on a quarter of the rows, within these counts.
+_FEWEST_TRIED, _MOST_TRIED = 500, 2000
 
 
 class _Voter:
@@ -43,13 +54,14 @@ class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
     """Scales, finds neighbours with scikit-learn's search, and lets its model vote on them."""
 
     _voter_type: ClassVar[Any]
+    _formerly: ClassVar = {"strength_": lambda self: self.strength}
 
     def __init__(
         self,
         n_neighbors: int = 5,
         *,
         p: float = 2,
-        strength: float = 1.0,
+        strength: Strength = "auto",
         weights: str | Callable[[np.ndarray], np.ndarray] = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
@@ -71,8 +83,9 @@ class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         """
-        power = checked_order(self.p)
-        X, _ = data_to_fit(self, X, y, multi_output=True)
+        power, strength = checked_order(self.p), checked_strength(self.strength)
+        X, y = data_to_fit(self, X, y, multi_output=True)
+        y = y if is_classifier(self) else checked_targets(y)
         self.n_samples_fit_ = n_rows = X.shape[0]
         # With a tree, the voter always asks `kneighbors`. This one has a single leaf.
         self._voter = self._voter_type(
@@ -80,9 +93,12 @@ class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
         )
         with refusing_input():
             self._voter.fit(np.zeros((n_rows, 1)), y)
-        self._scaling, scaled, _ = learn_scaling(
-            X, np.ones(n_rows), self.strength, power, self.n_jobs
-        )
+        measured = Measured(X, np.ones(n_rows), self.n_jobs)
+        if strength is None:
+            with refusing_input():
+                strength = self._choose_strength(measured, y, power)
+        self.strength_, self._scaling = strength, measured.scaling(strength, power)
+        scaled = measured.scaled(self._scaling)
         rows = scaled if sparse.issparse(scaled) else np.ascontiguousarray(scaled)
         search = NearestNeighbors(
             n_neighbors=self.n_neighbors,
@@ -94,6 +110,28 @@ class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
             self._index = RowIndex(rows, search, self._scaling.weights.sum())
         self.weights_ = self._scaling.weights
         return self
+
+    def _choose_strength(self, measured: Measured, y: np.ndarray, power: float) -> float:
+        """By squared error, which for shares of the vote is less noisy than accuracy."""
+        n_rows = len(y)
+        if n_rows <= self.n_neighbors + 1 or len(measured.distinct) < 2 or power == np.inf:
+            return 0.0
+        rows = sample_of(np.arange(n_rows), min(max(n_rows // 4, _FEWEST_TRIED), _MOST_TRIED))
+        targets = y[rows].reshape(len(rows), -1)
+        if is_classifier(self):
+            targets = np.hstack([labels[:, None] == np.unique(labels) for labels in targets.T])
+        else:
+            targets = targets / (np.abs(targets).max() or 1)
+            targets -= targets.mean(axis=0)
+        standard, c2 = measured.sample(rows)
+        count = self.n_neighbors if len(rows) == n_rows else min(self.n_neighbors, len(rows) // 4)
+
+        def losses_at(strength: float) -> np.ndarray:
+            spread = c2 ** (-strength / power)
+            means = leave_one_out_means(standard, spread, targets, count, power)
+            return ((means - targets) ** 2).sum(axis=1)
+
+        return choose_strength(losses_at, np.ones(len(rows)))
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -172,8 +210,9 @@ class RedundancyKNeighborsClassifier(ClassifierMixin, _Neighbors):
     n_neighbors : int, default=5
     p : float, default=2
         The order of the Minkowski distance, which the scaling follows.
-    strength : float in [0, 1], default=1
-        How much near copies are discounted. At 0 only exact copies are.
+    strength : "auto" or float in [0, 1], default="auto"
+        How much near copies are discounted. At 0 only exact copies are. "auto" is 0 unless 0.5
+        or 1 is clearly better by leave-one-out on a sample of the training rows.
     weights, algorithm, leaf_size
         As in `sklearn.neighbors.KNeighborsClassifier`. These `weights` are those of the votes.
     n_jobs : int, optional
@@ -183,6 +222,7 @@ class RedundancyKNeighborsClassifier(ClassifierMixin, _Neighbors):
     ----------
     weights_ : ndarray of shape (n_features,)
         The redundancy weights of the columns.
+    strength_ : float
     classes_ : ndarray of shape (n_classes,)
     n_samples_fit_ : int
 

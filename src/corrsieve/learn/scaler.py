@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from corrsieve.errors import InputError
 from corrsieve.learn.inputs import (
+    checked_number,
     checked_order,
     checked_weights,
     data_to_fit,
@@ -17,7 +18,7 @@ from corrsieve.learn.inputs import (
     integer_origins,
     refusing_input,
 )
-from corrsieve.learn.scaling import learn_scaling
+from corrsieve.learn.scaling import Measured
 from corrsieve.storing.state import Stored
 
 
@@ -78,20 +79,22 @@ class RedundancyScaler(OneToOneFeatureMixin, TransformerMixin, Stored, BaseEstim
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """`fit`, then `transform`."""
-        values, centred = self._fit(X, sample_weight)
-        return _like(values, centred) if self._centres else self._scaled(values)
+        values, measured = self._fit(X, sample_weight)
+        if self._centres:
+            return _like(values, measured.scaled(self._scaling))
+        return self._scaled(values)
 
-    def _fit(self, X: Any, sample_weight: Any) -> tuple[Any, Any]:
+    def _fit(self, X: Any, sample_weight: Any) -> tuple[Any, Measured]:
+        strength, power = checked_number("strength", self.strength, 0, 1), checked_order(self.p)
         X = data_to_fit(self, X, ensure_all_finite="allow-nan")
         weights = checked_weights("sample_weight", sample_weight, X.shape[0])
-        scaling, centred, _ = learn_scaling(
-            X, weights, self.strength, checked_order(self.p), self.n_jobs
-        )
+        measured = Measured(X, weights, self.n_jobs)
+        scaling = measured.scaling(strength, power)
         self._centres = bool(self.with_mean) and not sparse.issparse(X)
         self._scaling = replace(scaling, centred=np.full(X.shape[1], self._centres))
         self.weights_, self.mean_ = scaling.weights, scaling.mean + integer_origins(self)
         self.scale_ = np.where(scaling.deviation > 0, scaling.deviation / scaling.unit, 1)
-        return X, centred
+        return X, measured
 
     def transform(self, X: Any) -> Any:
         """Scale X. Sparse data stays sparse, and float32 stays float32."""

@@ -1,13 +1,13 @@
 """Standardising that survives any offset and scale, followed by the redundancy weights."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from corrsieve.learn.inputs import without_duplicates
-from corrsieve.learn.weights import centred_weights, column_weights
+from corrsieve.learn.weights import column_weights
 
 # Columns with a range beyond 2**±this are brought near 1 before they are squared.
 _SAFE_EXPONENT = 200
@@ -75,45 +75,46 @@ class Scaling:
         return _less(values, -lost) if sparse.issparse(values) else values + lost
 
 
-class Scaled(NamedTuple):
-    """A scaling, the table that it was learnt on after it, and maybe that table's covariances."""
-
-    scaling: Scaling
-    values: Any
-    covariances: np.ndarray | None
-
-
-def learn_scaling(
-    values: Any, sample_weight: np.ndarray, strength: float, power: float, n_jobs: int | None
-) -> Scaled:
-    """Find the scaling for a Minkowski distance of order `power`, and apply it to `values`.
+class Measured:
+    """A table's moments and weights, from which its scaling at any strength follows.
 
     Of sparse data, only the columns that have no zero are centred.
     """
-    counted = sample_weight > 0
-    rows = values if counted.all() else values[counted]
-    row_weights = sample_weight[counted] / sample_weight.max()
-    measure = _sparse_moments if sparse.issparse(values) else _dense_moments
-    origin, unit, shift, deviation, centred, offsets = measure(rows, row_weights)
-    varies, root = deviation > 0, row_weights.sum() ** 0.5
-    inverse = np.divide(1, deviation, np.zeros_like(shift), where=varies)
-    if offsets is None:
-        weights, copy_of, r = column_weights(rows, sample_weight[counted], strength, n_jobs)
-    else:
-        weighted = offsets if (row_weights == 1).all() else offsets * row_weights[:, None] ** 0.5
-        weights, copy_of, r = centred_weights(weighted, inverse / root, strength, n_jobs)
-    weights = weights * varies
-    spread = np.where(weights > 0, weights ** (1 / power), 0)
-    n_distinct = int(np.count_nonzero((copy_of == np.arange(len(copy_of))) & (weights > 0)))
-    factor = spread * inverse
-    scaling = Scaling(origin, unit, shift, deviation, factor, weights, n_distinct, centred)
-    if r is not None:
-        r *= spread
-        r *= spread[:, None]
-    if offsets is None or rows is not values:
-        return Scaled(scaling, scaling.apply(values), r)
-    offsets *= factor
-    return Scaled(scaling, offsets, r)
+
+    def __init__(self, values: Any, sample_weight: np.ndarray, n_jobs: int | None) -> None:
+        counted = sample_weight > 0
+        rows = values if counted.all() else values[counted]
+        weights = column_weights(rows, sample_weight[counted], n_jobs)
+        measure = _sparse_moments if sparse.issparse(values) else _dense_moments
+        row_weights = sample_weight[counted] / sample_weight.max()
+        *self._moments, self._centred, offsets = measure(rows, row_weights)
+        self._values, self._offsets = values, offsets if rows is values else None
+        self._weights = weights._replace(shares=weights.shares * (self._moments[3] > 0))
+        self.distinct = self._weights.distinct
+
+    def scaling(self, strength: float, power: float) -> Scaling:
+        """For a Minkowski distance of order `power`."""
+        origin, unit, shift, deviation = self._moments
+        weights = self._weights.at(strength)
+        factor = np.divide(weights ** (1 / power), deviation, 0 * weights, where=weights > 0)
+        return Scaling(
+            origin, unit, shift, deviation, factor, weights, len(self.distinct), self._centred
+        )
+
+    def scaled(self, scaling: Scaling) -> Any:
+        """The table after one of its scalings. The first call reuses the centred copy."""
+        offsets, self._offsets = self._offsets, None
+        if offsets is None:
+            return scaling.apply(self._values)
+        offsets *= scaling.factor
+        return offsets
+
+    def sample(self, rows: np.ndarray) -> tuple[Any, np.ndarray]:
+        """Some rows of the distinct columns, standardised, and the C² of those columns."""
+        standard = self.scaling(0, np.inf).apply(self._values[rows])
+        if len(self.distinct) < standard.shape[1]:
+            standard = standard[:, self.distinct]
+        return standard, self._weights.c2[self.distinct]
 
 
 def _dense_moments(values: np.ndarray, row_weights: np.ndarray) -> tuple[Any, ...]:

@@ -1,96 +1,94 @@
-"""The redundancy weights, as every model learns them.
+"""The redundancy weights as every model learns them, and the choice of their strength."""
 
-`column_weights` takes any table. `centred_weights` gives the same numbers for complete columns
-that a model has centred anyway, and so spares it a second reading and a second Gram matrix.
-"""
-
-from contextlib import nullcontext
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from corrsieve.engine.parts import Part
-from corrsieve.engine.sums.copies import find_copies, probes
-from corrsieve.engine.sums.totals import COPY_SQUARE
-from corrsieve.engine.sums.work import Measure, Work
-from corrsieve.files import as_table
+from corrsieve.errors import InputError
 from corrsieve.learn.inputs import checked_number
-from corrsieve.queries.request import make_job
 from corrsieve.queries.scores import redundancy
-from corrsieve.runtime.threads import single_threaded_blas, spans, thread_count
 
-_PANEL = 64
-# NumPy's BLAS threads spin for a while afterwards, against those of SciPy and scikit-learn.
-_WORTH_THREADS = 4e9
-_VALUES_PER_BLOCK = 1 << 16
+Strength = float | Literal["auto"]
+
+# A gain is clear beyond this many standard errors, if it is also this share of the loss.
+_CLEAR_ERRORS, _CLEAR_SHARE = 2.0, 0.005
 
 
 class Weights(NamedTuple):
-    """Each column's weight, the first column that it is an exact copy of, and maybe every r."""
+    """For each column: its weight at strength 0, its C² without copies, and its first copy."""
 
-    weights: np.ndarray
+    shares: np.ndarray
+    c2: np.ndarray
     copy_of: np.ndarray
-    correlations: np.ndarray | None = None
+
+    def at(self, strength: float) -> np.ndarray:
+        return self.shares / self.c2**strength
+
+    @property
+    def distinct(self) -> np.ndarray:
+        """The first of each set of copies that has a weight."""
+        return np.flatnonzero(np.bincount(self.copy_of, self.shares))
 
 
-def column_weights(
-    values: Any, sample_weight: np.ndarray, strength: float, n_jobs: int | None
-) -> Weights:
+def column_weights(values: Any, sample_weight: np.ndarray, n_jobs: int | None) -> Weights:
     """For an array or a sparse matrix, which may have gaps."""
-    strength = checked_number("strength", strength, 0, 1)
-    if values.shape[0] < 2:
-        return Weights(np.zeros(values.shape[1]), np.arange(values.shape[1]))
+    n_rows, width = values.shape
+    if n_rows < 2:
+        return Weights(np.zeros(width), np.ones(width), np.arange(width))
     unequal = None if (sample_weight == sample_weight[0]).all() else sample_weight
     scores = redundancy(values, sample_weight=unequal, n_jobs=n_jobs)
-    return Weights(scores.weights_at(strength), scores.copy_of)
+    shares, unscored = scores.weights_at(0), np.flatnonzero(scores.copies == 0)
+    c2 = np.divide(shares, scores.weights, out=np.ones(width), where=shares > 0)
+    weights = Weights(shares, c2, scores.copy_of.copy())
+
+    # A column with one value, or too few, has no r. But where its gaps are may be the signal.
+    gaps = values[:, unscored]
+    gaps = gaps != gaps
+    if gaps.sum():
+        typical = np.median(c2[weights.distinct]) if shares.any() else 1
+        gaps = gaps.astype(np.float32 if sparse.issparse(gaps) else np.uint8)
+        by_gaps = column_weights(gaps, sample_weight, n_jobs)
+        weights.shares[unscored] = by_gaps.shares
+        weights.c2[unscored] = np.maximum(by_gaps.c2, typical)
+        weights.copy_of[unscored] = unscored[by_gaps.copy_of]
+    return weights
 
 
-def centred_weights(
-    centred: np.ndarray, inverse_lengths: np.ndarray, strength: float, n_jobs: int | None
-) -> Weights:
-    """For complete, centred columns. The inverse length of a constant one is 0."""
-    strength = checked_number("strength", strength, 0, 1)
-    (n_rows, width), varies, correlations = centred.shape, inverse_lengths > 0, None
-    if not varies.any():
-        return Weights(np.zeros(width), np.arange(width))
-    alone = thread_count(n_jobs) == 1 or centred.size * min(n_rows, width) < _WORTH_THREADS
-    with single_threaded_blas() if alone else nullcontext():
-        if width <= n_rows:
-            correlations = centred.T @ centred
-            correlations *= inverse_lengths
-            correlations *= inverse_lengths[:, None]
-            squares = correlations**2
-            np.fill_diagonal(squares, 1)
-            same = squares >= COPY_SQUARE
-            copies, first = np.count_nonzero(same, axis=1), same.argmax(axis=1)
-            sums = squares @ (1 / copies)
-        else:
-            units = centred * inverse_lengths
-            copies, first = _copies(units, np.flatnonzero(varies), n_jobs)
-            sums = _sums_through_rows(units, copies) if strength else np.ones(width)
-    return Weights(varies / (copies * np.maximum(sums, 1) ** strength), first, correlations)
+def checked_strength(strength: Any) -> float | None:
+    """The strength, or None if it is to be chosen."""
+    if isinstance(strength, str) and strength == "auto":
+        return None
+    try:
+        return checked_number("strength", strength, 0, 1)
+    except InputError:
+        raise InputError(
+            f"strength must be a number from 0 to 1 or 'auto', not {strength!r}"
+        ) from None
 
 
-def _copies(units: np.ndarray, columns: np.ndarray, n_jobs: int | None) -> tuple[Any, Any]:
-    job = make_job(len(units), "cosine", n_jobs=n_jobs)
-    return find_copies(
-        Work(Part.of(as_table(units)), Measure(job), None, lambda done: None),
-        columns,
-        (probes(len(units)) @ units).take(columns, axis=1),
-        lambda left, right: np.einsum("ij,ij->j", units[:, left], units[:, right]),
-    )
+def choose_strength(losses_at: Callable[[float], np.ndarray], row_weights: np.ndarray) -> float:
+    """0, unless 0.5 or 1 clearly lowers the held-out losses of the rows. NaN is no loss known."""
+    first, choice, best = losses_at(0.0), 0.0, 0.0
+    known = ~np.isnan(first) & (row_weights > 0)
+    if np.count_nonzero(known) < 3:
+        return choice
+    shares = row_weights[known] / row_weights.max()
+    shares /= shares.sum()
+    for strength in (0.5, 1.0):
+        gains = (first - losses_at(strength))[known]
+        # Where half the strength does not help, all of it is not worth the time of a trial.
+        if (gain := shares @ gains) <= best:
+            break
+        best, error = gain, np.linalg.norm(shares * (gains - gain))
+        if gain > max(_CLEAR_ERRORS * error, _CLEAR_SHARE * (shares @ first[known])):
+            choice = strength
+    return choice
 
 
-def _sums_through_rows(units: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """Σ_j r_ij² / m_j is z_i' G z_i, of which the symmetry of G leaves half to compute."""
-    n_rows, width = units.shape
-    shared = units if (copies == 1).all() else units / np.sqrt(copies)
-    gram, sums = shared @ shared.T, np.zeros(width)
-    panels = spans(n_rows, max(_PANEL, n_rows // 12))
-    for panel in panels:
-        gram[panel, : panel.start] *= 2
-    for block in spans(width, max(_VALUES_PER_BLOCK // n_rows, 4 * n_rows)):
-        for panel in panels:
-            products = gram[panel, : panel.stop] @ units[: panel.stop, block]
-            sums[block] += np.einsum("ij,ij->j", products, units[panel, block])
-    return sums
+def sample_of(rows: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of `rows`, in order, and the same ones every time."""
+    if len(rows) <= count:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from corrsieve.errors import InputError, TooLargeError
-from corrsieve.learn.forest.bagging import Bootstrap
+from corrsieve.learn.forest.bagging import Bootstrap, strength_out_of_bag
 from corrsieve.learn.inputs import (
     checked_count,
     checked_number,
@@ -23,23 +23,28 @@ from corrsieve.learn.inputs import (
     refusing_input,
     without_duplicates,
 )
-from corrsieve.learn.weights import column_weights
+from corrsieve.learn.weights import Strength, Weights, checked_strength, column_weights
 from corrsieve.runtime.threads import Team
 from corrsieve.storing.state import Stored
 
 _LARGEST_COUNT = 2**31 - 1
 # Keeps a tree's links within 31 bits.
 _MOST_TARGETS = 500_000_000
+_MOST_TRIAL_TREES = 100
 
 
 class Forest(Stored, BaseEstimator):
     """A random forest that draws candidate columns at each node in proportion to their weights."""
 
+    _formerly: ClassVar = {
+        "strength_": lambda self: self.strength if self.feature_weights is None else None
+    }
+
     def __init__(
         self,
         n_estimators: int = 100,
         *,
-        strength: float = 1.0,
+        strength: Strength = "auto",
         feature_weights: Any = None,
         criterion: str = "squared_error",
         max_features: Any = 1 / 3,
@@ -129,42 +134,59 @@ class Forest(Stored, BaseEstimator):
             values, y, sample_weight = values[used], y[used], sample_weight[used]
             class_weights = None if class_weights is None else class_weights[used]
 
-        limits = self._limits(len(y), impurity_unit)
-        self.weights_, copy_of = self._column_weights(values, sample_weight)
-        urn = fill_urn(self.weights_, copy_of)
-        self.max_features_ = _count_candidates(self.max_features, urn.n_tickets)
-        codes, fingerprints = ranked(values, team)
+        limits, strength = self._limits(len(y), impurity_unit), checked_strength(self.strength)
+        weights = self._column_weights(values, sample_weight)
+        distinct = weights.distinct
+        self.max_features_ = _count_candidates(self.max_features, len(distinct))
+        rules = Rules(self.max_features_, *limits)
+        # A copy's place in the order of rows would change every bag.
+        codes, fingerprints = ranked(values, np.unique(weights.copy_of), team)
         labels = y.astype(np.int32).ravel() if n_classes else np.empty(0, np.int32)
         targets = Targets(n_classes, y.shape[1], labels, y.astype(float).ravel(), entropy)
+        bootstrap = Bootstrap(fingerprints, y, sample_weight, class_weights, self.max_samples)
+        row_weights = sample_weight / sample_weight.max()
+        row_weights *= 1 if class_weights is None else class_weights / class_weights.max()
+
+        def grow(chances: np.ndarray, bag: Callable[[int], np.ndarray], count: int) -> Any:
+            def balanced(index: int) -> np.ndarray:
+                counts = bag(index)
+                return counts / np.maximum(np.bincount(labels, counts), 1)[labels]
+
+            urn, bags = fill_urn(chances, weights.copy_of), balanced if balance_bags else bag
+            return grow_trees(values, codes, targets, rules, urn, bags, seeds[:count], team)
+
+        if self.feature_weights is not None:
+            strength = None
+        elif strength is None:
+            trial_seeds = seeds[: min(2 * n_trees // 5, _MOST_TRIAL_TREES)]
+            strength = 0.0
+            if len(trial_seeds) and self.max_features_ < len(distinct):
+                strength = strength_out_of_bag(
+                    grow, values, targets, weights, bootstrap, trial_seeds, row_weights, team
+                )
+        self.strength_, self.weights_ = strength, weights.at(strength or 0)
         in_bag = np.zeros((n_trees if self.oob_score else 0, len(used)), bool)
-        if self.bootstrap:
-            order = np.lexsort((*y.T, fingerprints))
-            bootstrap = Bootstrap(order, sample_weight, class_weights, self.max_samples)
-        else:
-            fixed = sample_weight / sample_weight.max()
-            fixed *= 1 if class_weights is None else class_weights / class_weights.max()
 
         def bag(index: int) -> np.ndarray:
-            weights = bootstrap.counts(seeds[index]) if self.bootstrap else fixed
+            counts = bootstrap.counts(seeds[index]) if self.bootstrap else row_weights
             if self.oob_score:
-                in_bag[index, used] = weights > 0
-            if balance_bags:
-                weights = weights / np.maximum(np.bincount(labels, weights), 1)[labels]
-            return weights
+                in_bag[index, used] = counts > 0
+            return counts
 
-        rules = Rules(self.max_features_, *limits)
-        self._trees = grow_trees(values, codes, targets, rules, urn, bag, seeds, team)
+        self._trees = grow(self.weights_, bag, n_trees)
         self.split_counts_ = self._trees.split_counts
         self.feature_importances_ = self._trees.importances
         return self._out_of_bag_means(X, in_bag, team) if self.oob_score else None
 
-    def _column_weights(self, values: Any, sample_weight: np.ndarray) -> tuple[Any, Any]:
-        """Each column's weight, and the first column that it is a copy of."""
-        if self.feature_weights is not None:
-            given = in_column_order("feature_weights", self.feature_weights, self)
-            weights = checked_weights("feature_weights", given, values.shape[1])
-            return weights.copy(), np.arange(len(weights))
-        return column_weights(values, sample_weight, self.strength, self.n_jobs)[:2]
+    def _column_weights(self, values: Any, sample_weight: np.ndarray) -> Weights:
+        if self.feature_weights is None:
+            return column_weights(values, sample_weight, self.n_jobs)
+        given, width = (
+            in_column_order("feature_weights", self.feature_weights, self),
+            values.shape[1],
+        )
+        shares = checked_weights("feature_weights", given, width)
+        return Weights(shares, np.ones(width), np.arange(width))
 
     def _limits(self, n_rows: int, impurity_unit: float) -> tuple[int, int, int, float, float]:
         depth = _LARGEST_COUNT if self.max_depth is None else self.max_depth
@@ -189,7 +211,7 @@ class Forest(Stored, BaseEstimator):
                 "out-of-bag predictions are NaN and oob_score_ leaves them out. Use more trees.",
                 stacklevel=4,
             )
-        return self._trees.sums(X, team, in_bag) / np.where(voters, voters, np.nan)[:, None]
+        return self._trees.means_out_of_bag(X, team, in_bag)
 
     def _score_out_of_bag(
         self, default: Callable[..., float], y: Any, predicted: Any, means: np.ndarray

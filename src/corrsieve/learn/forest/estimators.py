@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from corrsieve.errors import InputError
 from corrsieve.learn.forest.base import Forest
 from corrsieve.learn.inputs import checked_targets, checked_weights, refusing_input
+from corrsieve.learn.weights import Strength
 
 
 class RedundancyForestClassifier(ClassifierMixin, Forest):
@@ -23,8 +24,9 @@ class RedundancyForestClassifier(ClassifierMixin, Forest):
     Parameters
     ----------
     n_estimators : int, default=100
-    strength : float in [0, 1], default=1
-        How much near copies are discounted. At 0 only exact copies are.
+    strength : "auto" or float in [0, 1], default="auto"
+        How much near copies are discounted. At 0 only exact copies are. "auto" is 0 unless 0.5
+        or 1 is clearly better out of bag, in trial forests with two fifths of the trees.
     feature_weights : array-like of shape (n_features,) or mapping, optional
         Weights of your own, in place of the redundancy weights. A weight of 0 bars a column.
         A mapping or a labelled series is matched to the columns by name.
@@ -40,6 +42,8 @@ min_impurity_decrease, bootstrap, max_samples, oob_score, class_weight, random_s
     Attributes
     ----------
     weights_ : ndarray of shape (n_features,)
+    strength_ : float or None
+        None where `feature_weights` are given.
     split_counts_ : ndarray of shape (n_features,)
         Splits on each column, over all trees.
     feature_importances_ : ndarray of shape (n_features,)
@@ -62,7 +66,7 @@ min_impurity_decrease, bootstrap, max_samples, oob_score, class_weight, random_s
         self,
         n_estimators: int = 100,
         *,
-        strength: float = 1.0,
+        strength: Strength = "auto",
         feature_weights: Any = None,
         criterion: str = "gini",
         max_features: Any = "sqrt",
@@ -172,7 +176,7 @@ class RedundancyForestRegressor(MultiOutputMixin, RegressorMixin, Forest):
 
     Attributes
     ----------
-    weights_, split_counts_, feature_importances_, max_features_, oob_score_
+    weights_, strength_, split_counts_, feature_importances_, max_features_, oob_score_
         As in `RedundancyForestClassifier`.
     n_outputs_ : int
     oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)

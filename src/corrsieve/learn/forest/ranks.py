@@ -16,10 +16,11 @@ _COLUMNS_PER_BLOCK = 8
 _DENSE_ENOUGH = 0.1
 
 
-def ranked(values: Any, team: Team) -> tuple[Codes, np.ndarray]:
-    """Codes for an array or CSC array, and a fingerprint of each row that equal rows share."""
+def ranked(values: Any, telling: np.ndarray, team: Team) -> tuple[Codes, np.ndarray]:
+    """Codes for an array or CSC array, and each row's fingerprint in the columns `telling`."""
     n_rows, n_columns = values.shape
-    salts = np.random.default_rng(0).integers(1 << 32, size=n_columns, dtype=np.uint32) | 1
+    salts = np.zeros(n_columns, np.uint32)
+    salts[telling] = np.random.default_rng(0).integers(2**32, size=len(telling), dtype="u4") | 1
     if sparse.issparse(values) and values.nnz < _DENSE_ENOUGH * n_rows * n_columns:
         return _ranked_entries(values, salts)
     gap, fingerprints = np.empty(n_columns, np.int32), np.zeros(n_rows, np.uint32)

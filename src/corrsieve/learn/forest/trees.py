@@ -50,6 +50,11 @@ class Trees:
         self._walk(values, team, in_bag, sums, np.empty((0, 0), np.intp))
         return sums
 
+    def means_out_of_bag(self, values: Any, team: Team, in_bag: np.ndarray) -> np.ndarray:
+        """NaN for a row that every tree saw."""
+        voters = len(in_bag) - in_bag.sum(axis=0)
+        return self.sums(values, team, in_bag) / np.where(voters, voters, np.nan)[:, None]
+
     def leaves(self, values: Any, team: Team) -> np.ndarray:
         """The index of each row's leaf in each tree."""
         leaves = np.empty((values.shape[0], len(self)), np.intp)
