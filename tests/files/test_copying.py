@@ -7,11 +7,15 @@ from scipy import sparse
 from corrsieve import InputError, read_table
 from corrsieve.files import InputFile
 from corrsieve.files.options import ReadOptions
-from corrsieve.files.writers.copying import copy_columns, text_column, write_matrix
+from corrsieve.files.writers.copying import Copy, text_column, write_matrix
 from corrsieve.tables import stored
 from tests.files.test_reading import SAVERS, VALUES, dense
 
 TEXT = 'Title;;;\nzip;a;b;note\n007;1,50;2;"x;y"\n010;NA;1e3; =z\n123;2,5;−4;NA\n'
+
+
+def copy_columns(source, positions, path):
+    Copy(source, path).write(positions)
 
 
 def copy(tmp_path, text, positions, name="out.csv", **options):
@@ -88,7 +92,8 @@ def test_parquet_keeps_its_types(tmp_path, monkeypatch, large):
 @pytest.mark.parametrize("as_text", [False, True])
 def test_every_format_is_copied(tmp_path, name, transpose, as_text):
     SAVERS[name](tmp_path / name)
-    source = InputFile(tmp_path / name, ReadOptions(transpose=transpose))
+    key = "X" if as_text and name in ("t.npz", "t.h5ad") else None
+    source = InputFile(tmp_path / name, ReadOptions(transpose=transpose, sheet=key))
     table = source.table()
     out = {"t.xlsx": "t.parquet", "t.zarr": "t.npy"}.get(name, name)
     out = tmp_path / ("out.csv" if as_text else f"out_{out}")

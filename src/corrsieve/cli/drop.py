@@ -74,17 +74,15 @@ def drop(
         corrsieve drop houses.parquet --above 0.8 --target price -o fewer.parquet > dropped.csv
         corrsieve drop data.csv --keep age,income --prefer fewest-gaps
     """
-    from corrsieve.files.writers.copying import copy_columns, copy_formats
+    from corrsieve.files.writers.copying import Copy
     from corrsieve.files.writers.output import check_output
-    from corrsieve.files.writers.writing import format_of
 
     if prefer is Prefer.TARGET and not target:
         raise InputError("--prefer target needs --target")
     if output is not None:
         check_output(output, reading.inputs(file))
     source = reading.open(file)
-    if output is not None:
-        format_of(output, copy_formats(source))
+    copy = None if output is None else Copy(source, output)
     targets, forced = source.whole.find(listed(target, source)), listed(keep, source)
     table, y = source.table(also=forced).without(targets), None
     if target and prefer in (None, Prefer.TARGET):
@@ -102,8 +100,10 @@ def drop(
     options |= {"prefer": prefer.name.lower(), "y": y, "min_overlap": min_overlap}
     with cluster.client() as client:
         selection = drop_correlated(table, above, client=client, **options)
-    if output is not None:
-        copy_columns(source, selection.kept, output)
+    if copy is not None:
+        copy.write(selection.kept)
+        for note in copy.notes:
+            notice(note)
     if str(output) not in _STANDARD_OUTPUT:
         _show(selection, Output(None, format), abridged=format is None)
     notice(selection.summary())

@@ -1,59 +1,202 @@
-"""Tables written back out: chosen columns of an input file, or a new matrix."""
+"""Tables written back out: chosen columns of an input file, or a new matrix.
 
-import csv
-import io
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain, compress
+A copy changes no value and loses no name or array. Where the output's format could not hold them,
+or the input's is not known here, it is refused.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.files.columnar import read_arrow
-from corrsieve.files.matrices import read_anndata
+from corrsieve.files.opening import COMPRESSIONS, import_extra
 from corrsieve.files.options import PathLike
 from corrsieve.files.reading import InputFile
-from corrsieve.files.writers.arrays import arrow_array
-from corrsieve.files.writers.escaping import without_formula
+from corrsieve.files.writers.bundles import Annotated, Archive, header_of, write_anndata
+from corrsieve.files.writers.cells import copy_cells, typed_cells
+from corrsieve.files.writers.columns import keep, kept_batches
+from corrsieve.files.writers.matrices import labelled_batches, write_array
 from corrsieve.files.writers.output import replacing
 from corrsieve.files.writers.writing import TABLE_FORMATS, format_of, write_batches
-from corrsieve.runtime.threads import spans
-from corrsieve.tables.display import printable
-from corrsieve.tables.table import NOT_NUMERIC, Table
+from corrsieve.tables.frames import from_arrow
+from corrsieve.tables.table import Table
 
 MATRIX_FORMATS = (*TABLE_FORMATS, "npy", "npz", "mtx")
-_BLOCK_CELLS = 1 << 22
+_COLUMNAR = ("parquet", "feather")
+# The kinds of input that are a matrix, with at most names, labels and what `_bundle` knows.
+_MATRICES = ("npy", "npz", "mtx", "h5ad", "zarr", "libsvm", "tenx")
 
 
-def copy_formats(source: InputFile) -> tuple[str, ...]:
-    """The formats that `copy_columns` can write from `source`."""
-    return (*MATRIX_FORMATS, "h5ad") if source.kind == "h5ad" else MATRIX_FORMATS
+class Copy:
+    """A copy of some columns of `source`. Making it refuses what it can, before any work is done.
 
-
-def copy_columns(source: InputFile, positions: Sequence[int] | np.ndarray, path: PathLike) -> None:
-    """Write the columns at `positions` of `source.whole`, text columns included, to `path`.
-
-    Delimited text keeps the text of each cell, Parquet and Feather keep their types, and AnnData
-    its annotations. A transposed file stays transposed. Titles and footers are not copied.
+    A transposed file stays transposed. Titles and footers are not copied. `notes` says which
+    other arrays lose entries too.
     """
-    format = format_of(path, copy_formats(source))
-    kept = np.zeros(source.whole.width, dtype=bool)
-    kept[np.asarray(positions, dtype=np.intp)] = True
-    with replacing(path, ["-" if source.is_stdin else source.path]) as file:
-        if source.is_text and format in ("csv", "tsv"):
-            _copy_cells(source, kept, file, format, Path(path))
-        elif source.is_text and format in TABLE_FORMATS:
-            write_batches([_keep(_typed_cells(source), kept, source)], file, format)
-        elif source.kind in ("parquet", "feather") and format in TABLE_FORMATS:
-            write_batches(_kept_batches(source, kept), file, format)
+
+    def __init__(self, source: InputFile, path: PathLike) -> None:
+        self._source, self._path = source, Path(path)
+        self._format = format = format_of(path, (*MATRIX_FORMATS, "h5ad"))
+        self._is_matrix = source.kind in _MATRICES
+        self.notes: list[str] = []
+        if not (self._is_matrix or source.is_text or source.kind in _COLUMNAR):
+            raise self._refusal(f"{source.kind} files are only read; leave out -o for the list")
+        if format in ("npz", "h5ad") and self._path.suffix.lower() in COMPRESSIONS:
+            raise self._refusal(f"end its name in .{format}")
+        if self._dtype is not None and (self._dtype.names or self._dtype.itemsize > 8):
+            if format != "npy" or source.kind != "npy" or source.options.transpose:
+                raise self._refusal("records and long doubles go only from .npy to .npy")
+        elif self._bundle and format == self._bundle.format:
+            if aligned := self._bundle.aligned(self._matrix.values.shape):
+                self.notes.append(f"{', '.join(aligned)}: kept the entries of the kept columns")
+        elif source.options.sheet is None or not self._bundle:
+            self._refuse_losses()
+
+    def write(self, positions: Sequence[int] | np.ndarray) -> None:
+        """Write the columns at `positions` of `source.whole`, text columns included."""
+        source, format = self._source, self._format
+        kept = np.zeros(source.whole.width, dtype=bool)
+        kept[np.asarray(positions, dtype=np.intp)] = True
+        with replacing(self._path, ["-" if source.is_stdin else source.path]) as file:
+            if self._is_matrix:
+                self._write_matrix(kept, file)
+            elif not source.is_text:
+                self._write_batches(kept_batches(source, kept, format == "feather"), file)
+            elif format in ("csv", "tsv"):
+                copy_cells(source, kept, file, format, self._path)
+            elif format in TABLE_FORMATS:
+                self._write_batches([keep(typed_cells(source), kept, source)], file)
+            else:
+                write_array(self._as_numbers(keep(typed_cells(source), kept, source)), file, format)
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(f"cannot write {self._path}: {reason}")
+
+    def _refuse_losses(self) -> None:
+        source, format, bundle = self._source, self._format, self._bundle
+        if bundle and bundle.others:
+            raise self._refusal(
+                f"it would lose {', '.join(bundle.others[:5])}; write .{bundle.format}, "
+                f"or give --key {bundle.key or 'data'} to write the matrix alone"
+            )
+        if format in TABLE_FORMATS or (format == "h5ad" and self._is_matrix):
+            return
+        if format == "h5ad":
+            raise self._refusal(".h5ad is written only from a matrix; write CSV or Parquet")
+        if source.whole.skipped:
+            raise self._refusal("it cannot hold the text columns; write CSV or Parquet")
+        named = source.whole.names is not None and source.options.names is None
+        unnamed_text = source.is_text and source.parsed.layout.names is None
+        if not (unnamed_text or (source.kind in ("npy", "npz", "mtx", "zarr") and not named)):
+            raise self._refusal("it cannot hold the names; write CSV or Parquet")
+
+    @cached_property
+    def _bundle(self) -> Archive | Annotated | None:
+        source = self._source
+        if source.kind == "h5ad" or (
+            source.kind == "zarr" and self._zarr.attrs.get("encoding-type") == "anndata"
+        ):
+            return Annotated(source)
+        if source.kind == "zarr" and hasattr(self._zarr, "members"):
+            return Archive(source, self._zarr)
+        return Archive(source) if source.kind == "npz" else None
+
+    @cached_property
+    def _zarr(self) -> Any:
+        return import_extra("zarr", "zarr").open(self._source.path.resolve(), mode="r")
+
+    @cached_property
+    def _dtype(self) -> Any:
+        """The type of the numbers in the file, where reading may have widened it."""
+        if self._bundle:
+            return self._bundle.dtype
+        if self._source.kind == "npy":
+            file = self._source.file()
+            with file.open("rb") if isinstance(file, Path) else file as opened:
+                return header_of(opened).dtype
+        return self._zarr.dtype if self._source.kind == "zarr" else None
+
+    @cached_property
+    def _variables(self) -> Table:
+        """The table as it was read, but with the numbers that the options call gaps."""
+        source = self._source
+        if source.options.missing:
+            source = InputFile(source.path, replace(source.options, missing=()))
+        return source.whole
+
+    @property
+    def _matrix(self) -> Table:
+        return self._laid_out(self._variables)
+
+    def _laid_out(self, table: Table) -> Table:
+        return table.transpose() if self._source.options.transpose else table
+
+    def _write_matrix(self, kept: np.ndarray, file: IO[bytes]) -> None:
+        format, dtype = self._format, self._dtype
+        if dtype is not None and (dtype.names or dtype.itemsize > 8):
+            from numpy.lib.recfunctions import repack_fields
+
+            array = np.load(self._source.file())
+            fields = dtype.names and np.array(dtype.names)[kept].tolist()
+            np.save(file, repack_fields(array[fields]) if fields else array[..., kept])
+            return
+        table = self._laid_out(self._variables.select(np.flatnonzero(kept)))
+        if self._bundle and format == self._bundle.format:
+            self._bundle.write(table, kept, file)
         elif format == "h5ad":
-            _copy_anndata(source, kept, file)
+            write_anndata(table, file, dtype)
+        elif format in TABLE_FORMATS:
+            self._write_batches(labelled_batches(table, dtype), file)
         else:
-            table = source.whole.select(np.flatnonzero(kept))
-            if format not in TABLE_FORMATS and NOT_NUMERIC in table.skipped.values():
-                raise InputError(f"{path} cannot hold the text columns: write CSV or Parquet")
-            _write_numbers(table.transpose() if source.options.transpose else table, file, format)
+            write_array(table, file, format, dtype)
+
+    def _as_numbers(self, columns: Any) -> Table:
+        import pyarrow as pa
+
+        table = from_arrow(columns)
+        if (
+            table.skipped
+            or table.large_integers
+            or any(map(pa.types.is_decimal, columns.schema.types))
+        ):
+            raise self._refusal("no one type of number holds all its cells; write CSV or Parquet")
+        return table
+
+    def _write_batches(self, batches: Iterable[Any], file: IO[bytes]) -> None:
+        import pyarrow as pa
+
+        try:
+            write_batches(self._checked(batches), file, self._format)
+        except InputError as error:
+            raise self._refusal(str(error)) from None
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            reason = str(error).splitlines()[0][:200]
+            raise self._refusal(f"{reason}; write the format of the input") from None
+
+    def _checked(self, batches: Iterable[Any]) -> Iterator[Any]:
+        """The same batches, unless the output would lose some of what they hold."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        for batch in batches:
+            names = batch.schema.names
+            if self._format in ("json", "parquet") and len(set(names)) < len(names):
+                [(name, _)] = Counter(names).most_common(1)
+                raise InputError(f"several columns are named {name!r}; write CSV or Feather")
+            for name, column in zip(names, batch.columns, strict=True):
+                if (
+                    self._format == "json"
+                    and pa.types.is_floating(column.type)
+                    and pc.any(pc.is_inf(column.cast("double"))).as_py()
+                ):
+                    raise InputError(f"JSON has no infinity, as in {name!r}; write CSV or Parquet")
+            yield batch
 
 
 def text_column(source: InputFile, position: int) -> list[str | None] | None:
@@ -67,9 +210,9 @@ def text_column(source: InputFile, position: int) -> list[str | None] | None:
         is_gap = source.parsed.layout.kinds.is_gap
         cells = (row.cells[position] for row in source.parsed.rows())
         return [None if is_gap(cell) else cell.strip() for cell in cells]
-    if source.kind not in ("parquet", "feather"):
+    if source.kind not in _COLUMNAR:
         return None
-    batches = _kept_batches(source, np.arange(source.whole.width) == position)
+    batches = kept_batches(source, np.arange(source.whole.width) == position)
     values = chain.from_iterable(batch.column(0).to_pylist() for batch in batches)
     return [None if value is None else str(value) for value in values]
 
@@ -84,126 +227,9 @@ def write_matrix(
     """Write a dense or sparse matrix in one of `MATRIX_FORMATS`. Array formats hold no names."""
     width = values.shape[1]
     format = format_of(path, MATRIX_FORMATS)
+    table = Table(values, np.arange(width), width, names, {}, row_labels)
     with replacing(path, inputs) as file:
-        _write_numbers(Table(values, np.arange(width), width, names, {}, row_labels), file, format)
-
-
-def _copy_cells(
-    source: InputFile, kept: np.ndarray, file: IO[bytes], format: str, path: Path
-) -> None:
-    layout, choice = source.parsed.layout, kept.tolist()
-    separator = layout.dialect.separator
-    if format == "csv" and separator not in ",;":
-        separator = ";" if layout.decimal == "," else ","
-    elif format == "tsv" and ".txt" not in path.suffixes:
-        separator = "\t"
-    rows: Iterator[Any] = (record.cells for record in source.parsed.rows())
-    if source.kind == "excel":  # These were text in the workbook, and must not become formulas.
-        rows = ([without_formula(cell) for cell in cells] for cells in rows)
-    names: Any = layout.names
-    if source.options.transpose:
-        rows = compress(rows, choice)
-    else:
-        rows = (compress(cells, choice) for cells in rows)
-        names = source.whole.names if source.options.names is not None else names
-        names = names and compress(names, choice)
-    header = [[without_formula(printable(name, "\t\r\n")) for name in names]] if names else []
-    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-    ending = "\r\n" if b"\r" in source.parsed.text else "\n"
-    csv.writer(text, delimiter=separator, lineterminator=ending).writerows(chain(header, rows))
-    text.detach()
-
-
-def _typed_cells(source: InputFile) -> Any:
-    """A text file's columns as they stand in it: numbers where every cell is one, else text."""
-    import pyarrow as pa
-
-    parsed = source.parsed
-    columns = dict(parsed.grid.others)
-    for places, block in parsed.grid.numbers:
-        columns.update(zip(places.tolist(), map(arrow_array, block.T), strict=True))
-    if mixed := parsed.columns_with_bad_cells():
-        rows = [[row.cells[position] for position in mixed] for row in parsed.rows()]
-        columns.update(zip(mixed, map(pa.array, zip(*rows, strict=True)), strict=True))
-    width = parsed.layout.width
-    names = parsed.layout.names or [str(position) for position in range(width)]
-    return pa.Table.from_arrays([columns[position] for position in range(width)], names=names)
-
-
-def _keep(rows: Any, kept: np.ndarray, source: InputFile, first_row: int = 0) -> Any:
-    if source.options.transpose:
-        return rows.filter(kept[first_row : first_row + rows.num_rows])
-    if source.options.names is not None:
-        rows = rows.rename_columns([str(name) for name in source.whole.names or ()])
-    return rows.select(np.flatnonzero(kept).tolist())
-
-
-def _kept_batches(source: InputFile, kept: np.ndarray) -> Iterator[Any]:
-    if not source.whole.is_stored:
-        yield _keep(read_arrow(source.file(), source.kind), kept, source)
-        return
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(source.path, buffer_size=1 << 16, pre_buffer=False) as file:
-        first_row = 0
-        for batch in file.iter_batches(max(256, _BLOCK_CELLS // file.metadata.num_columns)):
-            yield _keep(batch, kept, source, first_row)
-            first_row += batch.num_rows
-
-
-def _copy_anndata(source: InputFile, kept: np.ndarray, file: IO[bytes]) -> None:
-    import anndata
-    import h5py  # type: ignore[import-untyped]
-
-    data = read_anndata(source.file())
-    part = (data[kept] if source.options.transpose else data[:, kept]).copy()
-    with (
-        h5py.File(file, "w") as store,
-        anndata.settings.override(allow_write_nullable_strings=True),
-    ):
-        anndata.io.write_elem(store, "/", part)
-
-
-def _write_numbers(table: Table, file: IO[bytes], format: str) -> None:
-    values = table.values
-    if format in TABLE_FORMATS:
-        write_batches(_labelled_batches(table), file, format)
-    elif format == "npy":
-        descr = np.lib.format.dtype_to_descr(values.dtype)
-        header = {"descr": descr, "fortran_order": False, "shape": tuple(map(int, values.shape))}
-        np.lib.format.write_array_header_1_0(file, header)
-        for _, block in _row_blocks(table):
-            file.write(block.tobytes())
-    elif format == "mtx":
-        from scipy.io import mmwrite
-
-        mmwrite(file, table.load().values)
-    elif table.is_sparse:
-        from scipy.sparse import save_npz
-
-        save_npz(file, values)
-    else:
-        np.savez_compressed(file, X=table.load().values)
-
-
-def _row_blocks(table: Table) -> Iterator[tuple[slice, np.ndarray]]:
-    values = table.values.tocsr() if table.is_sparse else table.values
-    width = values.shape[1]
-    for rows in spans(table.n_rows, max(64, _BLOCK_CELLS // max(1, width))) or [slice(0, 0)]:
-        block = values.read(rows, slice(0, width)) if table.is_stored else values[rows]
-        yield rows, block.toarray() if table.is_sparse else block
-
-
-def _labelled_batches(table: Table) -> Iterator[Any]:
-    import pyarrow as pa
-
-    names = [str(name) for name in table.numeric_names()]
-    labels = None if table.row_labels is None else [str(label) for label in table.row_labels]
-    for rows, block in _row_blocks(table):
-        columns = [arrow_array(column) for column in np.asfortranarray(block).T]
-        for place, exact in table.large_integers.items():
-            columns[place] = arrow_array(exact[rows])
-        if labels is None:
-            yield pa.Table.from_arrays(columns, names=names)
+        if format in TABLE_FORMATS:
+            write_batches(labelled_batches(table), file, format)
         else:
-            yield pa.Table.from_arrays([arrow_array(labels[rows]), *columns], names=["row", *names])
+            write_array(table, file, format)

@@ -5,22 +5,29 @@ import re
 from corrsieve.files.text.cells import read_number
 from corrsieve.tables.display import printable
 
-_FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
+# Signs alone, as for a strand or a gap, are no formula.
+_FORMULA = re.compile(r"(?![-+]+\Z)\s*[-=+@]|[\t\r]")
+_LATER_FORMULA = re.compile(r"[,;\t]\s*[-=+@]")
 
 
-def without_formula(text: str) -> str:
-    """Put the apostrophe that spreadsheets know before text that they would evaluate.
+def inert(text: str) -> str:
+    """Spell out control characters, and put an apostrophe before what a spreadsheet would evaluate.
 
-    >>> without_formula("=SUM(A1)"), without_formula("-1.5")
-    ("'=SUM(A1)", '-1.5')
+    >>> inert("=SUM(A1)"), inert("-1.5"), inert("-")
+    ("'=SUM(A1)", '-1.5', '-')
     """
+    text = printable(text, keep="\t\r\n")
     return f"'{text}" if _FORMULA.match(text) and read_number(text, ".") is None else text
+
+
+def hides_formula(text: str) -> bool:
+    """Whether a spreadsheet that splits at another separator would find a formula in `text`."""
+    return _LATER_FORMULA.search(text) is not None
 
 
 def delimited_cell(text: str, separator: str) -> str:
     """`text` as a harmless cell of a CSV or TSV file, quoted if it needs to be."""
-    text = without_formula(printable(text, keep="\t\r\n"))
-    # A spreadsheet may be set to split at any of these, and would then see a formula after it.
-    if separator in text or re.search(r'["\r\n]|[,;\t]\s*[-=+@]', text):
+    text = inert(text)
+    if separator in text or re.search(r'["\r\n]', text) or hides_formula(text):
         return '"' + text.replace('"', '""') + '"'
     return text

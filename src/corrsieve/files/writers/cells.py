@@ -1,0 +1,147 @@
+"""The kept cells of a text file or a sheet: as the same text, or as typed columns."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from itertools import chain, compress, islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from corrsieve.files.reading import InputFile
+from corrsieve.files.text.cells import decimal_shown_by, read_number
+from corrsieve.files.writers.arrays import arrow_array
+from corrsieve.files.writers.escaping import hides_formula, inert
+
+_CELLS_AT_ONCE = 1 << 18
+_LEADING_ZERO = r"""['="\s]*[-+]?0[0-9]"""
+_MANY_DIGITS = r"[-+\s]*(?:[0-9]{16}|[0.,]*[1-9](?:[.,]?[0-9]){17,}(?:[^0-9eE]|$))"
+_MAY_NOT_BE_A_FLOAT = f"(?:{_LEADING_ZERO}|{_MANY_DIGITS})"
+
+
+def copy_cells(
+    source: InputFile, kept: np.ndarray, file: IO[bytes], format: str, path: Path
+) -> None:
+    """Write CSV or TSV in which each cell has the text that it had."""
+    layout = source.parsed.layout
+    separator = layout.dialect.separator
+    if format == "csv" and separator not in ",;":
+        separator = ";" if layout.decimal == "," else ","
+    elif format == "tsv" and ".txt" not in path.suffixes:
+        separator = "\t"
+    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+    ending = "\r\n" if b"\r" in source.parsed.text else "\n"
+    style: dict[str, Any] = {"delimiter": separator, "lineterminator": ending}
+    plain, quoting = csv.writer(text, **style), csv.writer(text, quoting=csv.QUOTE_ALL, **style)
+    for cells, guarded in _kept_rows(source, kept.tolist()):
+        for place in guarded:
+            cells[place] = inert(cells[place])
+        (quoting if any(hides_formula(cells[at]) for at in guarded) else plain).writerow(cells)
+    text.detach()
+
+
+def _kept_rows(source: InputFile, kept: list[bool]) -> Iterator[tuple[list[str], Any]]:
+    """Each row, with the places in it that must not act as formulas."""
+    parsed = source.parsed
+    rows: Iterator[list[str]] = (record.cells for record in parsed.rows())
+    names: Any = parsed.layout.names
+    label = None
+    if source.options.transpose:
+        rows, label = compress(rows, kept), parsed._label_column
+    else:
+        rows = (list(compress(cells, kept)) for cells in rows)
+        names = source.whole.names if source.options.names is not None else names
+        names = names and list(compress(names, kept))
+    if names:
+        yield list(names), range(len(names))
+    for cells in rows:
+        # What was text in a workbook would become a formula in CSV.
+        in_sheet = source.kind == "excel"
+        yield cells, range(len(cells)) if in_sheet else () if label is None else [label]
+
+
+def typed_cells(source: InputFile) -> Any:
+    """An Arrow table of the file's columns, each in a type that holds all its cells."""
+    import pyarrow as pa
+
+    parsed = source.parsed
+    numbers: dict[int, Any] = {}
+    for places, block in parsed.grid.numbers:
+        numbers.update(zip(places.tolist(), map(arrow_array, block.T), strict=True))
+    columns = parsed.grid.others | numbers
+    # A time with an offset would come out in UTC, and a column of "None" as nothing.
+    as_text = {place for place, column in columns.items() if getattr(column.type, "tz", None)}
+    as_text |= {place for place, column in numbers.items() if column.null_count == len(column)}
+    doubtful = _with_unusual_numbers(source) & set(numbers)
+    if source.options.missing_numbers:
+        doubtful |= {place for place, column in numbers.items() if column.null_count}
+    mixed = set(parsed.columns_with_bad_cells())
+    if again := sorted(as_text | doubtful | mixed):
+        rows = [[row.cells[place] for place in again] for row in parsed.rows()]
+        for place, cells in zip(again, zip(*rows, strict=True), strict=True):
+            exact = (
+                _exact_numbers(cells, source) if place in doubtful and place not in mixed else None
+            )
+            columns[place] = pa.array(cells) if exact is None else exact
+    width = parsed.layout.width
+    names = parsed.layout.names or [str(place) for place in range(width)]
+    return pa.Table.from_arrays([columns[place] for place in range(width)], names=names)
+
+
+def _with_unusual_numbers(source: InputFile) -> set[int]:
+    """The columns with a cell that starts with a needless zero, or has very many digits."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    layout, found = source.parsed.layout, set()
+    anywhere = rf"""(?:^|[\s"\x{{{ord(layout.dialect.separator):x}}}]){_MAY_NOT_BE_A_FLOAT}"""
+    text = pa.scalar(source.parsed.text, pa.large_binary())
+    if pc.match_substring_regex(text, anywhere).as_py():
+        rows = (row.cells for row in source.parsed.rows())
+        while some := list(islice(rows, _CELLS_AT_ONCE // layout.width + 1)):
+            cells = pa.array(chain.from_iterable(some), pa.string())
+            unusual = pc.match_substring_regex(cells, f"^{_MAY_NOT_BE_A_FLOAT}")
+            found.update(np.unique(np.flatnonzero(unusual) % layout.width).tolist())
+    return found
+
+
+def _exact_numbers(cells: tuple[str, ...], source: InputFile) -> Any:
+    """`cells` as integers, floats or decimals, or None where only text would hold them.
+
+    A number that only the options call a gap stays the number that it is.
+    """
+    import pyarrow as pa
+
+    layout, distinct = source.parsed.layout, set(cells)
+    mark = source.options.decimal or decimal_shown_by(distinct) or layout.decimal or "."
+    numbers: dict[str, Any] = {cell: read_number(cell, mark) for cell in distinct}
+    if any(
+        re.match(_LEADING_ZERO, cell) or (number is None and not layout.kinds.is_gap(cell))
+        for cell, number in numbers.items()
+    ):
+        return None
+    numbers = {cell: number for cell, number in numbers.items() if number is not None}
+    if not numbers:
+        return None
+    if all(type(number) is int for number in numbers.values()):
+        for kind in (pa.int64(), pa.uint64()):
+            with suppress(OverflowError, pa.ArrowInvalid):
+                return pa.array(map(numbers.get, cells), kind)
+    with suppress(InvalidOperation, TypeError, pa.ArrowInvalid):
+        long = (cell for cell in numbers if re.match(_MANY_DIGITS, cell))
+        if all(_is_a_float(Decimal(cell.replace(mark, "."))) for cell in long):
+            floats = {cell: float(number) for cell, number in numbers.items()}
+            return pa.array(map(floats.get, cells), pa.float64())
+        decimals = {cell: Decimal(cell.replace(mark, ".")) for cell in numbers}
+        return pa.array([*map(decimals.get, cells)])
+    return None
+
+
+def _is_a_float(number: Decimal) -> bool:
+    """Whether `number` is what some float gives when it is printed."""
+    nearest, digits = float(number), len(number.as_tuple().digits)
+    return number in (Decimal(repr(nearest)), Decimal(f"{nearest:.{digits - 1}e}"))
