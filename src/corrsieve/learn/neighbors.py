@@ -30,8 +30,14 @@ from corrsieve.learn.weights import Strength, checked_strength, choose_strength,
 from corrsieve.runtime.threads import thread_count
 from corrsieve.storing.state import Stored
 
-# The strength is chosen on a quarter of the rows, within these counts.
-_FEWEST_TRIED, _MOST_TRIED = 500, 2000
+
+def _rows_to_try(n_rows: int, n_columns: int, power: float) -> int:
+    """So many that their distances take no longer than a fit and a prediction do.
+
+    A tree searches few columns in linear time, and only Euclidean distances come from BLAS.
+    """
+    count = 500 if n_columns < 8 else min(max(n_rows // 4, 500), 1500)
+    return count if power == 2 else count // 2
 
 
 class _Voter:
@@ -116,7 +122,7 @@ class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
         n_rows = len(y)
         if n_rows <= self.n_neighbors + 1 or len(measured.distinct) < 2 or power == np.inf:
             return 0.0
-        rows = sample_of(np.arange(n_rows), min(max(n_rows // 4, _FEWEST_TRIED), _MOST_TRIED))
+        rows = sample_of(np.arange(n_rows), _rows_to_try(n_rows, len(measured.distinct), power))
         targets = y[rows].reshape(len(rows), -1)
         if is_classifier(self):
             targets = np.hstack([labels[:, None] == np.unique(labels) for labels in targets.T])
