@@ -1,5 +1,7 @@
 """What shows only in a process of its own: imports, signals and pipes."""
 
+import errno
+import io
 import os
 import signal
 import subprocess
@@ -9,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
+from corrsieve.cli import COMMANDS, main
 
 COMMAND = [sys.executable, "-m", "corrsieve.cli"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -29,7 +33,7 @@ def imports_of(*arguments):
 
 
 def test_help_imports_nothing_heavy():
-    assert {"typer", "numpy", "pandas", "pyarrow"} & imports_of("pairs", "--help") == {"typer"}
+    assert {"click", "pydantic", "numpy", "pyarrow"} & imports_of("pairs", "--help") == {"click"}
 
 
 def test_a_small_job_imports_neither_numba_nor_pandas(table):
@@ -72,3 +76,59 @@ def test_a_terminal_that_knows_only_ascii(table):
     command = [*COMMAND, "pairs", table, "--format", "table"]
     done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, **PIPES)
     assert rb"gr\xf6\xdfe" in done.stdout
+
+
+@pytest.mark.parametrize("words", [[], *([command.__name__] for command in COMMANDS)])
+def test_help_in_a_narrow_encoding(monkeypatch, words):
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), "cp1251"))
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main([*words, "--help"])
+    assert b"--help" in out.buffer.getvalue()
+
+
+def test_windows_leaves_patterns_to_us(table):
+    (table.parent / "größe1.txt").touch()
+    code = (
+        "import os, types, click.core, corrsieve.cli;"
+        "click.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'});"
+        "corrsieve.cli.main()"
+    )
+    command = [sys.executable, "-c", code, "pairs", table, "--columns", "größe1*"]
+    done = subprocess.run(command, cwd=table.parent, **PIPES)
+    assert (done.returncode, done.stdout.count("größe1".encode())) == (0, 40)
+
+
+@pytest.mark.parametrize(("platform", "status"), [("win32", 0), ("linux", 1)])
+def test_a_closed_pipe_as_windows_reports_it(table, monkeypatch, platform, status):
+    class Closed(io.FileIO):
+        def write(self, data):
+            monkeypatch.setattr(sys, "platform", platform)
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    reading, writing = os.pipe()
+    os.close(reading)
+    with io.TextIOWrapper(Closed(writing, "w")) as closed:
+        monkeypatch.setattr(sys, "stdout", closed)
+        with pytest.raises(SystemExit, match=f"^{status}$"):
+            main(["pairs", str(table)])
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("report", "<!doctype html"), ("drop", "größe0,größe1,")]
+)
+def test_a_dash_is_standard_output(command, table, name, start):
+    assert command(name, table, "-o", "-").out.lower().startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("step", "advice"),
+    [
+        ("pyarrow.csv.read_csv", "while reading"),
+        ("corrsieve.queries.searches.top_pairs", "set --max-memory"),
+        ("pyarrow.parquet.ParquetWriter", "while writing"),
+    ],
+)
+def test_the_advice_fits_the_step_that_ran_out_of_memory(command, table, monkeypatch, step, advice):
+    monkeypatch.setattr(step, lambda *_, **__: bytearray(1 << 62))
+    outcome = command("pairs", table, "-o", "out.parquet")
+    assert (outcome.status, advice in outcome.err) == (1, True)

@@ -1,96 +1,74 @@
-"""Functions as commands, and what every command does when it fails or is stopped."""
+"""The commands as one program, and what every command does when it fails or is stopped."""
 
 import atexit
+import errno
 import gc
-import inspect
+import io
 import os
 import signal
+import stat
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import is_dataclass
-from typing import Annotated, Any
+from traceback import walk_tb
 
-import typer
+import click
 
 from corrsieve import __version__
+from corrsieve.cli.commands import Command, epilog
 from corrsieve.cli.printing import notice
 from corrsieve.errors import InputError
-from corrsieve.runtime.process import only_job
 
-_ABOUT = "Find the most correlated columns of a table, exactly, without the p × p matrix."
-_OUT_OF_MEMORY = "out of memory: lower --max-memory, and save large text files as Parquet or .npy"
+_ABOUT = "Find the most correlated columns of a table, exactly, without the whole matrix."
 _EXAMPLES = "corrsieve demo\ncorrsieve pairs data.csv --top 20\ncorrsieve pairs --help"
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+_DURING_THE_JOB = (
+    "during the job: set --max-memory well below what is free, ask for fewer pairs, "
+    "or pick fewer columns with --columns"
+)
+# What helps when memory runs out, by the part of the package that was at work.
+_MEMORY_ADVICE = {
+    "corrsieve.files.writers.": (
+        "while writing: write Parquet or CSV, which go a part at a time, or free more memory"
+    ),
+    "corrsieve.files.": (
+        "while reading a file that is read whole, whatever --max-memory says: save it as Parquet, "
+        ".npy or Zarr, which are read in blocks, or free more memory"
+    ),
+    "corrsieve.queries.": _DURING_THE_JOB,
+}
+
+
+class _Program(click.Group):
+    def invoke(self, ctx: click.Context) -> None:
+        with _plain_endings():
+            super().invoke(ctx)
+            sys.stdout.flush()
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
 def run(commands: Sequence[Callable[..., None]], arguments: list[str] | None) -> None:
-    """A command's docstring is its help, in which each line after "Examples:" is one example."""
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback(help=_ABOUT, epilog=_epilog(_EXAMPLES))(_version_option)
     word = (sys.argv[1:] if arguments is None else arguments)[:1]
-    for command in [one for one in commands if [one.__name__] == word] or commands:
-        about, _, examples = (inspect.getdoc(command) or "").partition("Examples:")
-        about = "\n\n".join(part.replace("\n", " ") for part in about.strip().split("\n\n"))
-        app.command(command.__name__, help=about, epilog=_epilog(examples))(_with_groups(command))
+    needed = [
+        Command(one) for one in [one for one in commands if [one.__name__] == word] or commands
+    ]
+    program = _Program(None, needed, help=_ABOUT, epilog=epilog(_EXAMPLES))
+    click.version_option(__version__, message="corrsieve %(version)s")(program)
     if arguments is None:
         _spare_the_collector()
-    app(arguments, prog_name="corrsieve")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # On Windows Click would replace a pattern of columns, such as gene*, by the files that fit it.
+    program.main(arguments, "corrsieve", windows_expand_args=False, **_SETTINGS)  # type: ignore[call-overload]
 
 
 def _spare_the_collector() -> None:
     """A small job is mostly imports, whose objects need no searching for cycles, now or at exit."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-
-
-def _epilog(examples: str) -> str:
-    lines = [line.strip() for line in examples.strip().splitlines()]
-    return "\n\n".join(["Examples:", *lines] if lines else [])
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"corrsieve {__version__}")
-        raise typer.Exit
-
-
-def _version_option(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None: ...
-
-
-def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each parameter that is a dataclass, and pass it the dataclass."""
-    own = []
-    groups: dict[str, Any] = {}
-    for parameter in inspect.signature(command).parameters.values():
-        if is_dataclass(parameter.annotation):
-            groups[parameter.name] = parameter.annotation
-        else:
-            own.append(parameter)
-    fields: dict[str, Any] = {name: inspect.signature(g).parameters for name, g in groups.items()}
-
-    def invoke(**values: Any) -> None:
-        with _plain_endings(), only_job():
-            for name, group in groups.items():
-                values[name] = group(**{field: values.pop(field) for field in fields[name]})
-            command(**values)
-            sys.stdout.flush()
-
-    shown = [*own, *(field for group in fields.values() for field in group.values())]
-    signature = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in shown])
-    invoke.__signature__ = signature  # type: ignore[attr-defined]
-    invoke.__annotations__ = {one.name: one.annotation for one in shown}
-    return invoke
 
 
 @contextmanager
@@ -103,18 +81,37 @@ def _plain_endings() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         raise SystemExit(130) from None
-    except BrokenPipeError:
-        _drop_pending_output()
-        raise SystemExit(0) from None
-    except (InputError, MemoryError, OSError) as error:
-        if isinstance(error, OSError):
-            _drop_pending_output()
-        lacks_advice = isinstance(error, MemoryError) and not isinstance(error, InputError)
-        notice(f"error: {_OUT_OF_MEMORY if lacks_advice else error}")
+    except InputError as error:
+        notice(f"error: {error}")
         raise SystemExit(1) from None
+    except MemoryError as error:
+        notice(f"error: out of memory {_memory_advice(error)}")
+        raise SystemExit(1) from None
+    except OSError as error:
+        is_closed_pipe = _is_closed_pipe(error)
+        _drop_pending_output()
+        if not is_closed_pipe:
+            notice(f"error: {error}")
+        raise SystemExit(0 if is_closed_pipe else 1) from None
     finally:
         if on_main_thread:
             signal.signal(signal.SIGTERM, previous)
+
+
+def _memory_advice(error: MemoryError) -> str:
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+    for module in reversed(modules):  # A search may run inside the writer that it feeds.
+        for part, advice in _MEMORY_ADVICE.items():
+            if module.startswith(part):
+                return advice
+    return _DURING_THE_JOB
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports one as an invalid argument."""
+    if error.errno == errno.EINVAL and error.filename is None and sys.platform.startswith("win"):
+        return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
 
 
 def _drop_pending_output() -> None:

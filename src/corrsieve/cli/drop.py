@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from corrsieve.files import InputFile
     from corrsieve.queries.selecting.selection import Selection
 
-_STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1")
+_STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 _SHOWN = 50
 
 

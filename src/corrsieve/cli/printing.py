@@ -80,6 +80,5 @@ def _cells(column: Any, spell: Callable[[float], str]) -> tuple[list[str], bool]
 
 
 def say(text: str) -> None:
-    """Write text to standard output, spelling out what its encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    """Write text to standard output."""
+    sys.stdout.write(text)

@@ -49,8 +49,7 @@ def report(
     from corrsieve.files.writers.output import check_output
     from corrsieve.reporting.result import format_of
 
-    paths = [Path("/dev/stdout") if str(path) == "-" else path for path in output]
-    for path in paths:
+    for path in output:
         check_output(path, reading.inputs(file))
         format_of(path)
     source = reading.open(file)
@@ -58,7 +57,7 @@ def report(
     options |= {"target": listed(target, source), "k": top, "method": method.value}
     with cluster.client() as client:
         made = reporting.report(source, title=title, client=client, **options)
-    for path in paths:
+    for path in output:
         made.save(path)
     notice(made.headline())
-    notice(f"wrote {' and '.join(map(str, paths))}")
+    notice(f"wrote {' and '.join(map(str, output))}")

@@ -1,8 +1,8 @@
 """Output files that appear whole or not at all, and never in place of an input."""
 
 import os
-import secrets
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +15,8 @@ from corrsieve.files.options import PathLike
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse, before any work is done, a path that cannot be written or belongs to an input."""
+    if os.fspath(path) == "-":
+        return
     target = Path(os.path.realpath(path))
     if target.is_dir():
         raise InputError(f"{path} is a folder: name a file in it")
@@ -42,12 +44,16 @@ def _is_device(path: Path) -> bool:
 def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[IO[bytes]]:
     """A binary file that takes the name `path` only once the block has ended without an error.
 
-    It is compressed if `path` ends in .gz or the like. A pipe or a device is written directly.
+    It is compressed if `path` ends in .gz or the like. A pipe or a device is written directly,
+    and so is "-", which is standard output.
     """
+    if os.fspath(path) == "-":
+        yield sys.stdout.buffer
+        return
     check_output(path, inputs)
     name, target = Path(path), Path(os.path.realpath(path))
     direct = _is_device(name)
-    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.part")
     try:
         with name.open("ab") if direct else draft.open("x+b") as file:
             if not direct and target.exists():

@@ -39,7 +39,7 @@ Batch = Mapping[str, Any]
 def format_of(path: PathLike, allowed: Sequence[str] = TABLE_FORMATS) -> str:
     """The format that the extension of an output's name asks for. .txt is tab-separated."""
     kind = "tsv" if ".txt" in Path(path).suffixes[-2:] else kind_of(Path(path))
-    if kind == "text" and str(path).startswith("/dev/"):
+    if kind == "text" and (str(path) == "-" or str(path).startswith("/dev/")):
         return "csv"
     if kind not in allowed:
         endings = ", ".join(f".{name}" for name in allowed)
