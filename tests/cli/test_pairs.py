@@ -26,11 +26,12 @@ def assert_strongest(found, candidates, count, method="pearson", strength=abs):
     assert_allclose(found["r"], [r.loc[pair] for pair in expected], atol=1e-12)
 
 
-def test_a_pipe_gets_the_top_twenty_as_csv_and_one_notice(pairs):
+def test_a_pipe_gets_the_top_twenty_as_csv_and_two_notices(pairs):
     result = pairs()
     assert result.out.startswith("left,right,r,n,p_value\n")
     assert_strongest(result.frame, combinations(FRAME, 2), 20)
-    [line] = result.err.splitlines()
+    line, paired = result.err.splitlines()
+    assert paired == "corrsieve: paired 9 columns (a, b, c, ...) over 30 observations"
     assert "skipped 3 columns: sample (row labels); site (not numeric); batch (constant" in line
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
 from corrsieve.cli.options import (
@@ -14,7 +15,8 @@ from corrsieve.cli.options import (
     option,
 )
 from corrsieve.cli.printing import notice, notice_skipped
-from corrsieve.cli.reading import Reading, listed
+from corrsieve.cli.reading import Reading, listed, turning_hint
+from corrsieve.cli.remarks import lone_observation, what_was_paired
 from corrsieve.errors import InputError
 from corrsieve.runtime.memory import memory_budget
 
@@ -61,7 +63,17 @@ def pairs(
     if sum(choice is not None for choice in (top, above, per_column)) > 1:
         raise InputError("give only one of --top, --above and --per-column")
     output.protect(reading.inputs(file, against))
-    data, partners = _tables(file, against, target, reading)
+    data, partners, hint = _tables(file, against, target, reading)
+
+    def show(batches: "Iterator[Pairs]") -> None:
+        first = next(batches)
+        remark = lone_observation(first, data, partners)
+        batches = chain(iter([first]), batches)
+        del first
+        show_pairs(batches, output, resources.jobs)
+        notice("; ".join(filter(None, [what_was_paired(data, partners), hint])))
+        if remark:
+            notice(remark)
 
     from corrsieve.queries import searches
 
@@ -79,26 +91,28 @@ def pairs(
             batches: Any = searches.iter_pairs_above(data, above, **keywords)
             # Closing stops a search whose output has failed or is no longer read.
             with closing(batches):
-                ordered = _sorted_if_few(batches, min(room, _MOST_SORTED), searching.sign.value)
-                show_pairs(ordered, output, resources.jobs)
+                show(_sorted_if_few(batches, min(room, _MOST_SORTED), searching.sign.value))
             return
-    show_pairs([found], output, resources.jobs)
+    show(iter([found]))
 
 
 def _tables(
     file: str, against: str | None, target: list[str] | None, reading: Reading
-) -> "tuple[Table, Table | None]":
-    source, other = reading.open_both(file, against) if against else (reading.open(file), None)
-    names = listed(target, source)
+) -> "tuple[Table, Table | None, str]":
+    """The two sides, and a hint if the file seems to need --transpose."""
+    source, other = (
+        reading.open_both(file, against) if against else (reading.read(reading.source(file)), None)
+    )
+    names, hint = listed(target, source), turning_hint(source)
     data, partners = source.table(also=names), other.table() if other else None
     if not names:
-        return data, partners
+        return data, partners, hint
     positions = data.find(names)
     targets = data.select(positions)
     if not len(targets.positions):
         position, reason = next(iter(targets.skipped.items()), (positions[0], "empty"))
         raise InputError(f"the target {data.name_of(position)!r} cannot be used: {reason}")
-    return targets, partners or data.without(positions)
+    return targets, partners or data.without(positions), hint
 
 
 def _sorted_if_few(batches: "Iterator[Pairs]", most: int, sign: str) -> "Iterator[Pairs]":

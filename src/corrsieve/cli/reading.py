@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
 from corrsieve.cli.options import option
 from corrsieve.cli.printing import notice
 from corrsieve.errors import InputError
@@ -27,11 +29,17 @@ class Reading:
         list[str] | None, option(_READING, "COL", "Use only these: names or patterns, as a,b,x_*.")
     ] = None
     exclude: Annotated[list[str] | None, option(_READING, "COL", "Leave these out.")] = None
+    observations: Annotated[
+        list[str] | None, option(_READING, "NAME", "Use only the observations with these labels.")
+    ] = None
+    exclude_observations: Annotated[
+        list[str] | None, option(_READING, "NAME", "Leave these observations out.")
+    ] = None
     names: Annotated[Path | None, option(_READING, "FILE", "Column names, one on each line.")] = (
         None
     )
     missing: Annotated[
-        list[str] | None, option(_READING, "TEXT", "Also means a gap, as n.d. or -999. Repeatable.")
+        list[str] | None, option(_READING, "TEXT", "Also a gap: n.d., -999, or none. Repeatable.")
     ] = None
     separator: Annotated[
         str | None, option(_READING, "CHAR", "Between cells: a character, tab or space.")
@@ -50,11 +58,21 @@ class Reading:
         str | None, option(_READING, "NAME", "For text that is not UTF-8, UTF-16 or Windows-1252.")
     ] = None
     sheet: Annotated[
-        str | None, option(_READING, "NAME", "The sheet, array or layer.", "--sheet", "--key")
+        str | None,
+        option(_READING, "NAME", "The sheet, array, layer or list column.", "--sheet", "--key"),
     ] = None
+    # Typer fills this in. It holds --max-memory, which bounds the reading too.
+    context: typer.Context = None  # type: ignore[assignment]
 
     def open(self, file: str) -> "InputFile":
         """Read `file`, and print what its reader had to judge. `.table()` is then its selection."""
+        source = self.read(self.source(file))
+        if hint := turning_hint(source):
+            notice(f"{source.name}: its columns are compared, but {hint}")
+        return source
+
+    def source(self, file: str) -> "InputFile":
+        """`file` with these options, not yet read."""
         from corrsieve.files import InputFile
         from corrsieve.files.options import ReadOptions
 
@@ -62,7 +80,11 @@ class Reading:
             raise InputError("- reads standard input: pipe a table in, or name a file")
         labels = False if self.row_labels == "none" else self.row_labels
         given: dict[str, Any] = vars(self) | {"row_labels": labels}
-        source = InputFile(file, ReadOptions(**given))
+        context = given.pop("context")
+        max_memory = context.params.get("max_memory") if context else None
+        return InputFile(file, ReadOptions(**given, max_memory=max_memory))
+
+    def read(self, source: "InputFile") -> "InputFile":
         for note in source.whole.notes:
             notice(f"{source.name}: {note}")
         source.options.columns = listed(self.columns, source)
@@ -74,7 +96,13 @@ class Reading:
         if file == other == "-":
             raise InputError("standard input can be only one of the two files")
         own = replace(self, columns=None, names=None, sheet=None, footer=None)
-        sources = self.open(file), own.open(other)
+        sources = self.source(file), own.source(other)
+        for source, partner in (sources, sources[::-1]):
+            for name in ("separator", "header", "row_labels"):
+                if partner.takes(name) and not source.takes(name):
+                    setattr(source.options, name, None)
+        self.read(sources[0])
+        own.read(sources[1])
         patterns = {pattern for source in sources for pattern in source.options.exclude}
         for source, partner in (sources, sources[::-1]):
             has, elsewhere = source.whole.has, partner.whole.has
@@ -88,8 +116,11 @@ class Reading:
 
 def listed(values: Sequence[str] | None, source: "InputFile") -> list[str]:
     """A repeatable option's values, cut at commas unless a column has that very name."""
-    return [
-        part
-        for value in values or ()
-        for part in ([value] if source.whole.has(value) else map(str.strip, value.split(",")))
-    ]
+    from corrsieve.files.meaning.observations import cut_at_commas
+
+    return cut_at_commas(values, source.whole)
+
+
+def turning_hint(source: "InputFile") -> str:
+    rows = source.variables_in_rows
+    return rows and f"the rows seem to be {rows}, which --transpose compares"

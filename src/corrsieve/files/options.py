@@ -5,10 +5,17 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from corrsieve.errors import InputError
+from corrsieve.runtime.memory import format_size, memory_budget
 
 PathLike = str | os.PathLike[str]
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+# Less than the interpreter itself takes is never refused.
+_ALWAYS_ROOM = 64_000_000
+
+
+class NoRoomError(MemoryError):
+    """Foreseen, not yet met. `InputFile` adds the file's name and the advice for its format."""
 
 
 @dataclass
@@ -27,9 +34,12 @@ class ReadOptions:
     row_labels: str | bool | None = None
     encoding: str | None = None
     sheet: str | None = None
+    observations: Sequence[Hashable] = ()
+    exclude_observations: Sequence[Hashable] = ()
+    max_memory: int | str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("columns", "exclude", "missing"):
+        for name in ("columns", "exclude", "missing", "observations", "exclude_observations"):
             given = getattr(self, name)
             if given is None or isinstance(given, str | int | float):
                 given = () if given is None else [given]
@@ -44,6 +54,14 @@ class ReadOptions:
             count = getattr(self, name)
             if count is not None and (not isinstance(count, int) or count < 0):
                 raise InputError(f"{name} must be a whole number, 0 or more, not {count!r}")
+
+    def require_room(self, needed: float, what: str) -> None:
+        """Refuse to read `what`, such as "its 9 cells", if the bytes `needed` exceed the budget."""
+        if needed > _ALWAYS_ROOM and needed > (budget := memory_budget(self.max_memory)):
+            raise NoRoomError(
+                f"reading {what} takes about {format_size(needed)}, and {format_size(budget)} "
+                f"may be used"
+            )
 
     @property
     def missing_numbers(self) -> list[float]:

@@ -2,8 +2,8 @@
 
 import io
 import os
-import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,29 +11,38 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from corrsieve.errors import InputError, explaining
-from corrsieve.files.columnar import read_columnar
+from corrsieve.errors import InputError, TooLargeError, explaining
+from corrsieve.files.columnar import Columnar
+from corrsieve.files.formats import statistical, tenx, unread
+from corrsieve.files.formats.workbooks import sheet_as_text
 from corrsieve.files.matrices import read_matrix
-from corrsieve.files.opening import (
-    COMPRESSIONS,
-    kind_of,
-    through_compression,
-    to_utf8,
-)
-from corrsieve.files.options import PathLike, ReadOptions
-from corrsieve.files.workbooks import sheet_as_text
-from corrsieve.tables.blocks import join
+from corrsieve.files.meaning.gaps import refuse_stray_code, with_gaps
+from corrsieve.files.meaning.observations import picked_rows, rows_seem_to_be, with_rows
+from corrsieve.files.opening import COMPRESSIONS, kind_of, read_bytes, to_utf8
+from corrsieve.files.options import NoRoomError, PathLike, ReadOptions
 from corrsieve.tables.containers import from_container
+from corrsieve.tables.stamps import Stamp
 from corrsieve.tables.table import Table
-from corrsieve.tables.views import WithGaps, is_among
 
 if TYPE_CHECKING:
     from corrsieve.files.text.parsing import TextTable
 
+_TEXT = ("csv", "tsv", "text", "excel")
+_COLUMNAR = ("parquet", "feather")
+# Option -> the kinds of file that it can apply to.
+_APPLIES_TO = {
+    "separator": ("csv", "tsv", "text"),
+    "header": _TEXT,
+    "footer": _TEXT,
+    "row_labels": (*_TEXT, *_COLUMNAR),
+    "sheet": ("excel", *_COLUMNAR, "npz", "h5ad", "zarr", "tenx"),
+}
 
-def as_table(data: Any) -> Table:
+
+def as_table(data: Any, max_memory: int | str | None = None) -> Table:
     """A path or any container as a `Table`."""
-    return read_table(data) if isinstance(data, str | os.PathLike) else from_container(data)
+    is_path = isinstance(data, str | os.PathLike)
+    return read_table(data, max_memory=max_memory) if is_path else from_container(data)
 
 
 def read_table(
@@ -51,14 +60,18 @@ def read_table(
     row_labels: str | bool | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    observations: Sequence[Hashable] = (),
+    exclude_observations: Sequence[Hashable] = (),
+    max_memory: int | str | None = None,
 ) -> Table:
     """Read the numeric columns of a file, as the command does.
 
     Parameters
     ----------
     path : str or path
-        Delimited text, Parquet, Feather, ``.npy``, ``.npz``, Matrix Market, ``.h5ad``, Zarr or a
-        spreadsheet, told apart by extension. ``"-"`` is text on standard input.
+        Delimited text, Parquet, Feather, ``.npy``, ``.npz``, Matrix Market, ``.h5ad``, 10x,
+        Zarr, a spreadsheet, Stata, SAS, SPSS, ARFF or libsvm,
+        told apart by extension. ``"-"`` is text on standard input.
     transpose : bool
         The file has one variable in each row. The other options name variables either way.
     columns, exclude : sequence
@@ -66,7 +79,8 @@ def read_table(
     names : path or sequence, optional
         Names for the columns, or a file with one on each line.
     missing : sequence
-        Further texts or numbers that mean a gap, such as ``"n.d."`` or ``-999``.
+        Further texts or numbers that mean a gap, such as ``"n.d."`` or ``-999``. ``"none"`` says
+        that a stray code among 0, 1 and 2 is a value.
     separator, decimal : str, optional
         The character between cells, and the decimal mark.
     header : int, optional
@@ -78,7 +92,12 @@ def read_table(
     encoding : str, optional
         Needed for text that is not UTF-8, UTF-16 or Windows-1252.
     sheet : str, optional
-        A workbook's sheet, an array of an ``.npz`` or Zarr group, or an AnnData layer.
+        A workbook's sheet, an array of an ``.npz`` or Zarr group, an AnnData layer or
+        ``"raw"``, or a column of lists.
+    observations, exclude_observations : sequence
+        Labels or patterns of the observations to keep, and to leave out.
+    max_memory : int or str, optional
+        A file that would need more memory than this is refused. By default, most of what is free.
 
     Returns
     -------
@@ -89,6 +108,8 @@ def read_table(
     ------
     InputError
         If the file cannot be read, or a mostly numeric column has a cell that is not a number.
+    TooLargeError
+        If it will not fit in memory.
     """
     options = ReadOptions(
         transpose=transpose,
@@ -103,102 +124,185 @@ def read_table(
         row_labels=row_labels,
         encoding=encoding,
         sheet=sheet,
+        observations=observations,
+        exclude_observations=exclude_observations,
+        max_memory=max_memory,
     )
     return InputFile(path, options).table()
 
 
 class InputFile:
-    """A file and the way to read it. It is read once, so standard input serves too."""
+    """A file and the way to read it. It is read once, so standard input serves too.
+
+    Attributes
+    ----------
+    kind : str
+        The format that `file()` gives. That is "feather" for Stata, SAS, SPSS and ARFF.
+    """
 
     def __init__(self, path: PathLike, options: ReadOptions | None = None) -> None:
         self.is_stdin = os.fspath(path) == "-"
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's version can raise)
         self.name = "standard input" if self.is_stdin else str(self.path)
         self.options = options or ReadOptions()
-        self.kind = kind_of(self.path)
+        self._format = self._format_of_folder() or kind_of(self.path)
+        self.kind = "feather" if self._format in statistical.KINDS else self._format
 
     @property
     def is_text(self) -> bool:
         """Whether the file is read by the rules for delimited text, as spreadsheets are."""
-        return self.kind in ("csv", "tsv", "text", "excel")
+        return self.kind in _TEXT
+
+    def takes(self, option: str) -> bool:
+        """Whether one of `ReadOptions` has a meaning for this kind of file."""
+        return self.kind in _APPLIES_TO.get(option, [self.kind])
 
     def table(self, also: Sequence[Hashable] = ()) -> Table:
         """The columns that the options select, and those that `also` names."""
         whole, options = self.whole, self.options
-        with explaining(self.name):
+        with self._explaining():
             wanted = whole.find(options.columns) if options.columns else np.arange(whole.width)
             if options.exclude:
                 wanted = np.setdiff1d(wanted, whole.find(options.exclude))
             if also:
                 wanted = np.union1d(wanted, whole.find(also))
-            if self.is_text and self.parsed.faults:
-                for position in np.intersect1d(wanted, list(self.parsed.faults))[:1].tolist():
-                    raise InputError(self.parsed.faults[position])
-        return whole if len(wanted) == whole.width else whole.select(wanted)
+            faults = self.parsed.faults if self.is_text else {}
+            if faults and (faulty := np.intersect1d(wanted, list(faults)).tolist()):
+                raise InputError(self.parsed.complaint(faulty))
+            table = whole if len(wanted) == whole.width else whole.select(wanted)
+            if "none" not in options.missing:
+                refuse_stray_code(table)
+        return table
 
     @cached_property
     def whole(self) -> Table:
-        """Every column, transposed and named as the options say."""
+        """Every column, transposed and named as the options say, over the observations picked."""
+        return self.unpicked if self.picked is None else with_rows(self.unpicked, self.picked)
+
+    @cached_property
+    def picked(self) -> np.ndarray | None:
+        """The rows of `unpicked` that are in `whole`, or None for all."""
+        table = self.unpicked
+        with self._explaining():
+            return picked_rows(table, self.options)
+
+    @cached_property
+    def unpicked(self) -> Table:
+        """`whole` with every observation."""
         options = self.options
-        with explaining(self.name):
-            table = self.parsed.table if self.is_text else self._read_binary()
+        with self._explaining():
+            self._refuse_the_unusable()
+            with self._stamp.guard(self.path):
+                table = self.parsed.table if self.is_text else self._read_binary()
             if options.missing:
-                table = _with_gaps(table, options.missing_numbers)
+                table = with_gaps(table, options.missing_numbers)
             return table if options.names is None else _named(table, options)
+
+    @property
+    def list_column(self) -> str | None:
+        """The Parquet or Feather column whose lists are the rows of the file's table, if any."""
+        return self._columnar.list_column if self.kind in _COLUMNAR else None
+
+    @property
+    def variables_in_rows(self) -> str:
+        """What the rows of `whole` seem to be, such as "genes", if they may be the variables."""
+        table = self.whole
+        if self.options.transpose or self.kind in ("h5ad", "tenx"):
+            return ""
+        if self.kind == "mtx":
+            return "" if table.row_labels is None else "genes"
+        if self.list_column is not None:
+            return "vectors"
+        if self.kind in _COLUMNAR:
+            return self._columnar.annotation.rows or rows_seem_to_be(table)
+        return (
+            (self.parsed.layout.annotation.rows or rows_seem_to_be(table)) if self.is_text else ""
+        )
 
     @cached_property
     def parsed(self) -> "TextTable":
-        from corrsieve.files.text.parsing import TextTable
+        from corrsieve.files.text.parsing import TEXT_COPIES, TextTable
 
         if self.kind != "excel":
-            return TextTable(to_utf8(self._bytes(), self.options.encoding), self.options)
-        text, notes = sheet_as_text(self._bytes(), self.options.sheet)
+            text = to_utf8(self._bytes(TEXT_COPIES), self.options.encoding)
+            if text.startswith(b"##fileformat=VCF"):
+                unread.refuse(".vcf")
+            return TextTable(text, self.options)
+        text, notes = sheet_as_text(self._bytes(), self.options)
         parsed = TextTable(text, replace(self.options, separator=","))
         parsed.table = replace(parsed.table, notes=(*notes, *parsed.table.notes))
         return parsed
 
     def file(self) -> Any:
         """What a library should open: the path, or a stream where the file is compressed."""
-        self.path.stat()
-        return io.BytesIO(self._bytes()) if self.path.suffix.lower() in COMPRESSIONS else self.path
+        if self._format != self.kind:
+            return io.BytesIO(self._as_feather[0])
+        self._stamp.verify(self.path)
+        is_packed = self.path.suffix.lower() in COMPRESSIONS and self.kind != "zarr"
+        return io.BytesIO(self._bytes()) if is_packed else self.path
 
-    def _bytes(self) -> bytes:
-        if self.is_stdin:
-            return sys.stdin.buffer.read()
-        with self.path.open("rb") as file, through_compression(file, self.path, "r") as stream:
-            return stream.read()
+    @cached_property
+    def _stamp(self) -> Stamp:
+        return Stamp.of(None if self.is_stdin else self.path)
+
+    @cached_property
+    def _as_feather(self) -> tuple[bytes, list[str]]:
+        return statistical.as_feather(self._bytes(), self._format, self.options)
+
+    @cached_property
+    def _columnar(self) -> Columnar:
+        options = self.options if self._format == self.kind else replace(self.options, sheet=None)
+        return Columnar(self.file(), self.kind, options)
+
+    def _bytes(self, copies: int = 2) -> bytes:
+        return read_bytes(None if self.is_stdin else self.path, self.options, copies)
+
+    def _format_of_folder(self) -> str | None:
+        """A folder's name need not have an extension."""
+        if self.is_stdin or not os.path.isdir(self.path):  # noqa: PTH112 (Path's can raise)
+            return None
+        patterns = {"zarr": ["zarr.json", ".zarray", ".zgroup"], "parquet": ["*.parquet"]}
+        patterns["tenx"] = ["*matrix.mtx", "*matrix.mtx.gz"]
+        found = (kind for kind, each in patterns.items() for p in each if any(self.path.glob(p)))
+        return next(found, None)
+
+    def _refuse_the_unusable(self) -> None:
+        unread.refuse_unread(self.path)
+        for option in _APPLIES_TO:
+            if getattr(self.options, option) is not None and not self.takes(option):
+                flag = "--sheet or --key" if option == "sheet" else f"--{option}".replace("_", "-")
+                raise InputError(f"{flag} has no meaning for this format: leave it out")
 
     def _read_binary(self) -> Table:
-        if self.kind == "json":
-            raise InputError("JSON is not read: save the table as CSV or Parquet")
-        file = self.file()
-        if self.kind in ("parquet", "feather"):
-            table = read_columnar(file, self.kind, self.options)
+        options, turn = self.options, self.options.transpose
+        if self.kind in _COLUMNAR:
+            table = self._columnar.table
+            if self._format != self.kind:
+                table = replace(table, notes=(*self._as_feather[1], *table.notes))
+        elif self.kind == "tenx" and self.path.is_dir():
+            matrix = tenx.matrix_in(self.path)
+            own = ReadOptions(sheet=options.sheet, max_memory=options.max_memory)
+            table, turn = InputFile(matrix, own).whole, not turn
+        elif self.kind == "tenx":
+            table = tenx.read_hdf5(self.file(), options)
         else:
-            table = read_matrix(file, self.kind, self.options.sheet)
-        return table.transpose() if self.options.transpose else table
+            table = read_matrix(self.file(), self.kind, options)
+            if self.kind == "mtx":
+                table = tenx.with_tenx_names(table, self.path, options)
+        return table.transpose() if turn else table
 
-
-def _with_gaps(table: Table, missing: list[float]) -> Table:
-    values = table.values
-    if not missing:
-        return table
-    large = {
-        column: np.ma.masked_where(is_among(exact.data, missing), exact)
-        for column, exact in table.large_integers.items()
-    }
-    if table.is_stored:
-        values = WithGaps(values, missing)
-    elif table.is_sparse and 0 in missing:
-        raise InputError("0 cannot stand for a gap in a sparse file: save the matrix dense")
-    elif table.is_sparse:
-        values = values.astype(np.result_type(values.dtype, np.float32))
-        values.data[is_among(table.values.data, missing)] = np.nan
-    else:
-        masked = np.ma.MaskedArray(values, is_among(values, missing))
-        joined = join([(np.arange(values.shape[1]), masked)], values.shape)
-        values, large = joined.values, large | joined.large_integers
-    return replace(table, values=values, large_integers=large)
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            with explaining(self.name):
+                yield
+        except MemoryError as error:
+            cause = error if isinstance(error, NoRoomError) else "memory ran out while reading it"
+            raise TooLargeError(
+                f"{self.name}: {cause}: raise --max-memory if the machine has more, or read a "
+                f"smaller part. One uncompressed .npy, .parquet or .zarr of plain numbers is read "
+                f"in blocks, at any size"
+            ) from None
 
 
 def _named(table: Table, options: ReadOptions) -> Table:

@@ -20,6 +20,7 @@ HELPERS = {
     "RawMatrix": "tables.stored",
     "RowIndex": "learn.nearest",
     "Scaling": "learn.scaling",
+    "Stamp": "tables.stamps",
     "Transposed": "tables.views",
     "TreeletTree": "learn.treelets.tree",
     "Trees": "learn.forest.trees",

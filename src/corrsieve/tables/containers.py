@@ -38,6 +38,8 @@ def from_container(data: Any) -> Table:
         return Table.of(canonical_csc(data))
     if _is(data, "anndata", "AnnData"):
         return _from_anndata(data)
+    if _is(data, "torch", "Tensor"):
+        return from_container(_from_tensor(data))
     if _is(data, "pyarrow", "Array", "ChunkedArray"):
         return replace(from_arrow(sys.modules["pyarrow"].table({"": data})), names=None)
     if hasattr(data, "__arrow_c_stream__"):
@@ -65,9 +67,26 @@ def _to_array(data: Any) -> np.ndarray:
             f"data must be an array, a data frame, a sparse matrix or a path, "
             f"not {type(data).__name__}"
         )
+    if not isinstance(data, list | tuple):
+        return array
     # NumPy turns a list's numbers into text beside text, and rounds its integers beside floats.
-    altered = array.dtype.kind in "US" or (array.dtype.kind == "f" and (abs(array) >= 2**53).any())
-    return np.array(data, dtype=object) if isinstance(data, list | tuple) and altered else array
+    rounded = array.dtype.kind == "f" and (abs(array) >= np.float64(2**53)).any()
+    return np.array(data, dtype=object) if rounded or array.dtype.kind in "US" else array
+
+
+def _from_tensor(tensor: Any) -> Any:
+    """A Torch tensor from any device as an array, which is sparse if the tensor is."""
+    tensor = tensor.detach().cpu()
+    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16.
+        tensor = tensor.float()
+    if "sparse" not in str(tensor.layout):
+        return tensor.numpy(force=True)
+    from scipy.sparse import coo_array
+
+    entries = tensor.to_sparse_coo().coalesce()
+    if entries.dense_dim():
+        return entries.to_dense().numpy()
+    return coo_array((entries.values().numpy(), tuple(entries.indices().numpy())), entries.shape)
 
 
 def _from_array(array: np.ndarray) -> Table:
@@ -88,14 +107,14 @@ def _from_array(array: np.ndarray) -> Table:
 
 
 def _from_disk(array: Any) -> Table:
-    from corrsieve.tables.stored import ZarrMatrix, file_behind
+    from corrsieve.tables.stored import file_behind, zarr_matrix
     from corrsieve.tables.unpacked import Unpacked
 
     if isinstance(array, np.memmap):
         matrix = file_behind(array)
     else:
         is_plain = array.ndim == 2 and array.dtype.kind in "biuf"
-        matrix = Unpacked(ZarrMatrix(array)) if is_plain else None
+        matrix = Unpacked(zarr_matrix(array)) if is_plain else None
     return _from_array(np.asarray(array[...])) if matrix is None else Table.of(matrix)
 
 

@@ -1,5 +1,6 @@
 """Matrices that stay in their files. Each pickles as its address, and reads a block at a time."""
 
+import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.errors import InputError, explaining
+from corrsieve.errors import InputError, TooLargeError, explaining
+from corrsieve.runtime.memory import format_size
 from corrsieve.runtime.threads import spans
 from corrsieve.tables.blocks import join, plain_dtype
 from corrsieve.tables.frames import arrow_blocks
+from corrsieve.tables.stamps import ANY_FILE, Stamp
 from corrsieve.tables.table import StoredMatrix
 from corrsieve.tables.views import Transposed
 
@@ -22,6 +25,13 @@ _MAPPED_BYTES = 1 << 23
 _WORTH_A_SEEK = 1 << 16
 _PARQUET_COLUMNS_AT_ONCE = 8
 _PARQUET_BATCH_ROWS = 1 << 16
+# The defaults refuse a sound file of some 430,000 columns, or of 50,000 long names.
+THRIFT_LIMITS = {"thrift_string_size_limit": 2**31 - 1, "thrift_container_size_limit": 2**31 - 1}
+_MOST_SMALL_CHUNKS = 1_000_000
+_SMALL_CHUNK_BYTES = 64_000
+# A Zarr array past either of these is refused if its store is far too small to hold it.
+_SLOW_BYTES, _SLOW_CHUNKS = 10**9, 10_000
+_BEST_COMPRESSION = 10_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class RawMatrix:
     row_bytes: int
     shape: tuple[int, int]
     stored_dtype: np.dtype
+    stamp: Stamp = ANY_FILE
 
     @property
     def dtype(self) -> np.dtype:
@@ -53,6 +64,7 @@ class RawMatrix:
                 self._read_rows(block, file, start)
             elif block.size:
                 self._map_rows(block, file, start)
+            self.stamp.verify(file.fileno())
         return block.astype(self.dtype, copy=False)
 
     def _length(self, block: np.ndarray) -> int:
@@ -81,7 +93,8 @@ def raw_matrix(array: np.ndarray, path: Path, offset: int) -> StoredMatrix | Non
     for view, arrange in ((array, lambda matrix: matrix), (array.T, Transposed)):
         (n_rows, width), (row_bytes, cell_bytes) = view.shape, view.strides
         if cell_bytes == view.itemsize and row_bytes >= width * cell_bytes:
-            return arrange(RawMatrix(path, offset, row_bytes, (n_rows, width), view.dtype))
+            shape = n_rows, width
+            return arrange(RawMatrix(path, offset, row_bytes, shape, view.dtype, Stamp.of(path)))
     return None
 
 
@@ -106,6 +119,7 @@ def file_behind(array: np.memmap) -> StoredMatrix | None:
 @dataclass(frozen=True)
 class ZarrMatrix:
     array: Any
+    stamp: Stamp = ANY_FILE
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -125,7 +139,45 @@ class ZarrMatrix:
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         with explaining(self.array.store_path):
-            return self.array[rows, columns].astype(self.dtype, copy=False)
+            block = self.array[rows, columns]
+            self.stamp.verify(_description(self.array))
+        return block.astype(self.dtype, copy=False)
+
+
+def zarr_matrix(array: Any) -> ZarrMatrix:
+    """Refuses an array whose few bytes of description would keep a job busy for days."""
+    chunk_bytes = math.prod(array.chunks) * array.dtype.itemsize
+    if array.nchunks > _MOST_SMALL_CHUNKS and chunk_bytes < _SMALL_CHUNK_BYTES:
+        raise TooLargeError(
+            f"the array has {array.nchunks:,} chunks of {format_size(chunk_bytes)}, and the limit "
+            f"is {_MOST_SMALL_CHUNKS:,} that small: save it in chunks of 1MB or more"
+        )
+    is_slow = array.nbytes > _SLOW_BYTES or array.nchunks > _SLOW_CHUNKS
+    if is_slow and array.store.supports_listing:
+        held = array.nbytes_stored()
+        if held * _BEST_COMPRESSION < array.nbytes:
+            raise TooLargeError(
+                f"the array claims {format_size(array.nbytes)} but holds {format_size(held)}, so "
+                f"nearly all of it is unwritten or one value: check the step that wrote it, or "
+                f"save it as a sparse matrix"
+            )
+    return ZarrMatrix(array, Stamp.of(_description(array)))
+
+
+def _description(array: Any) -> Path | None:
+    """The local file that is written anew whenever a Zarr array is replaced or resized."""
+    kind = type(array.store).__name__
+    if kind != "LocalStore":
+        return array.store.path if kind == "ZipStore" else None
+    name = "zarr.json" if array.metadata.zarr_format == 3 else ".zarray"
+    return array.store.root / array.path / name
+
+
+def open_parquet(file: Any, **options: Any) -> Any:
+    """A `ParquetFile` of any width."""
+    from pyarrow import parquet
+
+    return parquet.ParquetFile(file, **THRIFT_LIMITS, **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,17 +188,16 @@ class ParquetMatrix:
     leaves: np.ndarray
     shape: tuple[int, int]
     dtype: np.dtype
+    stamp: Stamp = ANY_FILE
     chunk_width = 1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ParquetMatrix, (self.path, self.leaves, self.shape, self.dtype)
+        return ParquetMatrix, (self.path, self.leaves, self.shape, self.dtype, self.stamp)
 
     @cached_property
     def _metadata(self) -> Any:
-        from pyarrow import parquet
-
-        with explaining(self.path):
-            return parquet.read_metadata(self.path)
+        with explaining(self.path), self.stamp.guard(self.path), open_parquet(self.path) as file:
+            return file.metadata
 
     @cached_property
     def row_edges(self) -> np.ndarray:
@@ -154,8 +205,6 @@ class ParquetMatrix:
         return np.cumsum([0, *(group.num_rows for group in groups)])
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
-        from pyarrow import parquet
-
         down, leaves = range(self.shape[0])[rows], self.leaves[columns]
         block = np.empty((len(down), len(leaves)), self.dtype, order="F")
         metadata = self._metadata
@@ -166,7 +215,11 @@ class ParquetMatrix:
         # Each open column holds a page and a dictionary, which grow with the size of a row group.
         step = max(_PARQUET_COLUMNS_AT_ONCE, _WINDOW_BYTES // max(sizes))
         options = {"metadata": metadata, "buffer_size": _WINDOW_BYTES // 4, "pre_buffer": False}
-        with explaining(self.path), parquet.ParquetFile(self.path, **options) as file:
+        with (
+            explaining(self.path),
+            self.stamp.guard(self.path),
+            open_parquet(self.path, **options) as file,
+        ):
             for span in spans(len(leaves), step):
                 row = int(ends[groups[0]]) - sizes[groups[0]] - down.start
                 wanted = leaves[span].tolist()

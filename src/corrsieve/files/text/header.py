@@ -60,11 +60,20 @@ class HeaderSearch:
         above = [record for record in filled if record.first_line < first.first_line]
         if candidates := self._candidates(above):
             best = max(candidates, key=self._merit) if len(candidates) > 1 else candidates[0]
-            return best, candidates[-1].last_line
+            return best, self._below_units(candidates[-1], above)
         if self._names_are_numbers(first):
             return first, first.last_line
         sparse_rows = [r for r in above if len(r.cells) == self._width and self._is_gappy_row(r)]
         return None, (sparse_rows[0] if sparse_rows else first).first_line - 1
+
+    def _below_units(self, header: Record, above: list[Record]) -> int:
+        """The last line of the header, with a row of units in which most columns have none."""
+        for record in above:
+            if record.first_line == header.last_line + 1 and not record.is_comment:
+                numbers, texts = self._counts(record)
+                if texts and not numbers and not any(map(_MISTYPED_NUMBER.fullmatch, record.cells)):
+                    return record.last_line
+        return header.last_line
 
     def _counts(self, record: Record) -> tuple[int, int]:
         """How many numbers and how many texts a record has in the numeric columns."""

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 LABEL_NAME = re.compile(
     r"(?i)(?:.*[ _.])?(?:id|index|name|label|sample|gene|probe|feature|variable)s?|entrez.*|id_ref"
+    r"|(?-i:.*[a-z]I[Dd])|(?:gene|probe|snp|tax|otu|protein|feature)id"
 )
 _YEARS = range(1800, 2200)
 
@@ -32,7 +33,7 @@ def stands_out(
     rows = list(zip(*under, strict=False))[:3]
     alone_in_order = not all(map(is_ordered, rows))
     counts_up = whole and top[0] in (0, 1) and top == [top[0] + i - columns[0] for i in columns]
-    years = whole and all(x in _YEARS for x in top) and not any(map(_are_years, under))
+    years = whole and all(x in _YEARS for x in top) and not any(map(are_years, under))
     return (
         apart
         or years
@@ -46,7 +47,7 @@ def is_ordered(numbers: Sequence[float]) -> bool:
     return all(a < b for a, b in pairwise(numbers)) or all(a > b for a, b in pairwise(numbers))
 
 
-def _are_years(numbers: list[float]) -> bool:
+def are_years(numbers: Sequence[float]) -> bool:
     return all(_YEARS.start <= number < _YEARS.stop for number in numbers)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shlex
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,17 +10,26 @@ from typing import Any
 import numpy as np
 
 from corrsieve.errors import InputError
+from corrsieve.files.meaning.annotation import ANNOTATION, COUNTERS, without_annotation
+from corrsieve.files.meaning.observations import picked_rows
 from corrsieve.files.options import ReadOptions
 from corrsieve.files.text.cells import Kind, decimal_shown_by, read_number
 from corrsieve.files.text.grid import Grid, read_grid
 from corrsieve.files.text.layout import find_layout
-from corrsieve.files.text.numeric_names import LABEL_NAME
+from corrsieve.files.text.numeric_names import LABEL_NAME, is_ordered
 from corrsieve.files.text.records import Record, lines_of
 from corrsieve.files.text.rows import SUMMARY, Rows
 from corrsieve.tables.blocks import join, numeric_blocks
 from corrsieve.tables.table import NOT_NUMERIC, ROW_LABELS, Table
 
 _GLANCE = 40
+_MOST_NAMED = 100
+_MOST_TEXTS_NAMED = 5
+_TOO_MANY_FOR_CHANCE = 10
+# The peak of memory, as measured. Tidying holds the text again, and cells as Python's objects.
+TEXT_COPIES = 4
+_BYTES_PER_CELL = 24
+_BYTES_PER_LINE = 100
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class TextTable:
     table : Table
         As the options ask for it, transposed or not, with gaps for bad cells.
     faults : dict
-        Position -> a message about the first bad cell there. Selecting that column is an error.
+        Position -> the bad cells there. Selecting that column is an error: see `complaint`.
     grid : Grid
         The columns as they stand in the file.
     """
@@ -46,6 +56,11 @@ class TextTable:
     def __init__(self, text: bytes, options: ReadOptions) -> None:
         self.text, self.options = text, options
         self.layout = layout = find_layout(text, options)
+        lines = max(text.count(b"\n", layout.offset), text.count(b"\r", layout.offset))
+        options.require_room(
+            TEXT_COPIES * len(text) + lines * (_BYTES_PER_LINE + _BYTES_PER_CELL * layout.width),
+            f"its {lines:,} lines of {layout.width:,} cells",
+        )
         self._notes = list(layout.notes)
         self._lines: Sequence[int] = ()  # Of each row, where the text had to be tidied.
         if not self._read_as_it_stands():
@@ -53,10 +68,29 @@ class TextTable:
         names = layout.names and [name or str(place) for place, name in enumerate(layout.names)]
         table = join(self.grid.numbers, (self.grid.n_rows, layout.width), names)
         table = self._label_rows(self._without_margins(table))
-        self.table, self.faults = (
-            self._transposed(table) if options.transpose else self._plain(table)
-        )
-        self.table = replace(self.table, notes=tuple(self._notes))
+        self._file_names = names or range(layout.width)
+        table, self.faults = self._transposed(table) if options.transpose else self._plain(table)
+        self.table = replace(table, notes=(*self._notes, *table.notes))
+
+    def complaint(self, positions: Sequence[int]) -> str:
+        """The first bad cell of these columns of `table`, and how to get past all of them."""
+        cells = [cell for position in positions for cell in self.faults[position]]
+        first, name = cells[0], self.table.name_of(positions[0])
+        place = f"line {self._lines[first.row]}, column {name!r}: {first.text.strip()[:60]!r}"
+        if first.ambiguous:
+            return f"{place} reads two ways; give --decimal . or --decimal ,"
+        cures = []
+        texts = list(dict.fromkeys(cell.text.strip() for cell in cells if not cell.ambiguous))
+        if len(texts) <= _MOST_TEXTS_NAMED:
+            flags = " ".join(f"--missing {text[:60]!r}" for text in texts)
+            cures.append(f"treat it as a gap with {flags}")
+        names = [self.table.name_of(position) for position in positions]
+        what = "the column" if len(names) == 1 else f"all {len(names):,} columns with such cells"
+        cures.append(f"leave {what} out with {_flags('--exclude', names)}")
+        if self.options.transpose:
+            names = [self._file_names[column] for column in sorted({c.column for c in cells})]
+            cures.append(f"leave out observations with {_flags('--exclude-observations', names)}")
+        return f"{place} is not a number; mend it, {', or '.join(cures)}"
 
     def rows(self) -> Iterable[Record]:
         """The text of each row of `grid`."""
@@ -88,7 +122,7 @@ class TextTable:
         labels = self._texts(0) or []
         repeats_header = layout.names is not None and layout.names[0] in labels
         has_comments = "\n#" in "\n".join(["", *labels])
-        return all(labels) and not (repeats_header or has_comments)
+        return all(labels) and COUNTERS.isdisjoint(labels) and not (repeats_header or has_comments)
 
     def _read_tidied(self) -> None:
         rows, tidy, lines = Rows(self.text, self.layout, self.options), io.StringIO(), []
@@ -201,6 +235,8 @@ class TextTable:
         choice, names = self.options.row_labels, self.layout.names
         if isinstance(choice, str):
             return int(table.find([choice])[0])
+        if choice is None and self.layout.annotation.labels is not None:
+            return self.layout.annotation.labels
         present = [*table.positions[:1].tolist(), *table.skipped]
         if choice is False or not present:
             return None
@@ -213,48 +249,60 @@ class TextTable:
         column = table.values[:, 0]
         identifies = (column == np.round(column)).all() if column.dtype.kind == "f" else True
         nameless = names[first] in ("", "Unnamed: 0") and identifies
-        named = self.options.transpose and identifies and LABEL_NAME.fullmatch(names[first])
+        named = self.options.transpose and identifies and bool(LABEL_NAME.fullmatch(names[first]))
+        if self.options.transpose and identifies and otherwise is None:
+            named = named or _stands_out_as_ids(column, table.values[:, 1:_GLANCE])
         return first if nameless or named else otherwise
 
-    def _plain(self, table: Table) -> tuple[Table, dict[int, str]]:
-        firsts = {cell.column: cell for cell in reversed(self._bad)}
-        return table, {
-            position: self._describe(cell, table.name_of(position))
-            for position, cell in firsts.items()
-        }
+    def _plain(self, table: Table) -> tuple[Table, dict[int, list[_BadCell]]]:
+        table = without_annotation(table, self.layout.annotation, self.options)
+        picked = picked_rows(table, self.options)
+        rows = range(table.n_rows) if picked is None else set(picked.tolist())
+        faults: dict[int, list[_BadCell]] = {}
+        for cell in self._bad:
+            if cell.row in rows and table.skipped.get(cell.column) != ANNOTATION:
+                faults.setdefault(cell.column, []).append(cell)
+        return table, faults
 
-    def _transposed(self, table: Table) -> tuple[Table, dict[int, str]]:
+    def _transposed(self, table: Table) -> tuple[Table, dict[int, list[_BadCell]]]:
         """Rows are the variables here, so it is rows that may be text or have a bad cell."""
-        if others := [table.name_of(p) for p in table.skipped if p != self._label_column]:
-            self._notes.append(f"ignored the text under {', '.join(map(repr, others[:5]))}")
         last = table.positions[-1:].tolist()
         if last and self.options.footer is None and SUMMARY.fullmatch(str(table.name_of(last[0]))):
             self._notes.append(f"ignored {table.name_of(last[0])!r} (--footer 0 reads it as data)")
             table = table.without(last)
+        table = without_annotation(table, self.layout.annotation, self.options)
+        turned = table.transpose()
+        picked = picked_rows(turned, self.options)
+        used = slice(None) if picked is None else picked
+        columns = set(table.positions[used].tolist())
         by_row: dict[int, list[_BadCell]] = {}
         for cell in self._bad:
-            by_row.setdefault(cell.row, []).append(cell)
-        texts = [
-            row
+            if cell.column in columns:
+                by_row.setdefault(cell.row, []).append(cell)
+        texts = {
+            row: NOT_NUMERIC
             for row, cells in by_row.items()
-            if sum(not cell.ambiguous for cell in cells) >= (~np.isnan(table.values[row])).sum()
-        ]
-        table = table.transpose()
-        faults = {
-            row: self._describe(cells[0], table.name_of(row))
-            for row, cells in by_row.items()
-            if row not in set(texts)
+            if sum(not c.ambiguous for c in cells) >= (~np.isnan(table.values[row, used])).sum()
         }
-        return replace(table.without(texts), skipped=dict.fromkeys(texts, NOT_NUMERIC)), faults
+        faults = {row: cells for row, cells in by_row.items() if row not in texts}
+        return replace(turned.without(list(texts)), skipped=texts), faults
 
-    def _describe(self, cell: _BadCell, name: Hashable) -> str:
-        place, text = f"line {self._lines[cell.row]}, column {name!r}", cell.text.strip()[:60]
-        if cell.ambiguous:
-            return f"{place}: {text!r} reads two ways; give --decimal . or --decimal ,"
-        return (
-            f"{place}: {text!r} is not a number; mend it, treat it as a gap with "
-            f"--missing {text!r}, or leave the column out with --exclude {str(name)!r}"
-        )
+
+def _flags(flag: str, names: Sequence[Hashable]) -> str:
+    """The words of a command that give `flag` all these names."""
+    texts = [str(name) for name in names[:_MOST_NAMED]]
+    values = texts if any("," in text for text in texts) else [",".join(texts)]
+    words = " ".join(f"{flag} {shlex.quote(value)}" for value in values)
+    return words + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+
+
+def _stands_out_as_ids(column: np.ndarray, others: np.ndarray) -> bool:
+    """Whether whole numbers are distinct, and unlike the other columns: rising, or alone whole."""
+    if len(column) < _TOO_MANY_FOR_CHANCE or not _are_distinct(column.tolist()):
+        return False
+    if others.dtype.kind == "f" and (np.abs(others - np.round(others)) > 0).any(axis=0).all():
+        return True
+    return is_ordered(column.tolist()) and not any(is_ordered(c.tolist()) for c in others.T)
 
 
 def _are_distinct(labels: Sequence[Hashable]) -> bool:

@@ -13,6 +13,7 @@ from corrsieve.errors import InputError
 from corrsieve.files.text.cells import Kind, Kinds
 
 _SAMPLE_LINES = 200
+_LONGEST_CELL = 2**31 - 1
 _SAMPLE_CHARACTERS = 300_000
 _FEWEST_LINES = 12
 _PROBED_COLUMNS = 24
@@ -59,6 +60,7 @@ class Dialect:
                 at_start = False
                 yield line.replace('"', "") if is_prose else line
 
+        csv.field_size_limit(_LONGEST_CELL)
         reader = csv.reader(
             without_quotes_in_comments(),
             delimiter=self.separator,

@@ -5,10 +5,12 @@ from collections import Counter, deque
 from collections.abc import Iterator
 
 from corrsieve.errors import InputError
+from corrsieve.files.meaning.annotation import COUNTERS
 from corrsieve.files.options import ReadOptions
 from corrsieve.files.text.cells import Kind
 from corrsieve.files.text.layout import Layout
 from corrsieve.files.text.records import Record, lines_of
+from corrsieve.files.text.stacking import FirstTable
 
 SUMMARY = re.compile(
     r"(?i)\W*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|median|std|sd)\W*"
@@ -30,11 +32,14 @@ class Rows:
         self._summaries: Counter[str] = Counter()
         self._last_line = 0
         held: deque[Record] = deque()
-        for record in layout.dialect.records(
-            lines_of(self._text, layout.offset), layout.first_line
-        ):
+        counters = []
+        records = layout.dialect.records(lines_of(self._text, layout.offset), layout.first_line)
+        table = FirstTable(records, layout.kinds, layout.top)
+        for record in table:
             self._last_line = record.last_line
-            if not self._is_filler(record):
+            if self._options.footer is None and record.cells and record.cells[0] in COUNTERS:
+                counters.append(record.cells[0])
+            elif not self._is_filler(record):
                 held.append(record)
                 if SUMMARY.fullmatch(label := _label(record)):
                     self._summaries[label] += 1
@@ -42,6 +47,13 @@ class Rows:
                 yield self._even(held.popleft())
         self._cut_footer(held)
         yield from map(self._even, held)
+        if counters:
+            self.notes.append(f"ignored the counters {', '.join(counters)} (--footer 0 reads them)")
+        if table.next_header is not None:
+            line = table.next_header.first_line
+            self.notes.append(
+                f"read the first of several tables (--header {line} reads the one on line {line})"
+            )
         if self._short:
             self.notes.append(
                 f"{len(self._short):,} short rows, the first on line {self._short[0]}, "
@@ -57,7 +69,7 @@ class Rows:
             return len(cells) != layout.width or not self._has_numbers(cells[1:])
         if _RULE.fullmatch(cells[0]) and _RULE.fullmatch("".join(cells)):
             return True
-        return layout.header is not None and cells == layout.header.cells and self._has_text(cells)
+        return any(cells == record.cells for record in layout.top) and self._has_text(cells)
 
     def _has_numbers(self, cells: list[str]) -> bool:
         return any(self._layout.kinds[cell] is Kind.NUMBER for cell in cells)

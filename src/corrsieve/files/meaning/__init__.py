@@ -1,0 +1,1 @@
+"""What a table's numbers stand for, whatever its format: annotation, observations or gaps."""
