@@ -1,5 +1,6 @@
 """`corrsieve pairs`."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -71,7 +72,10 @@ def pairs(
         batches = chain(iter([first]), batches)
         del first
         show_pairs(batches, output, resources.jobs)
-        notice("; ".join(filter(None, [what_was_paired(data, partners), hint])))
+        if hint:
+            notice(f"{what_was_paired(data, partners)}; {hint}")
+        elif sys.stdout.isatty() or not output.is_table:  # It would land on a pager's screen.
+            notice(what_was_paired(data, partners))
         if remark:
             notice(remark)
 
