@@ -95,6 +95,13 @@ def test_a_helpers_error_reaches_the_caller():
         Team(2).map(work, range(2))
 
 
+def test_many_brief_jobs_share_a_few_threads():
+    before = threading.active_count()
+    for _ in range(5000):
+        Team(3).map(abs, [1, 2, 3])
+    assert threading.active_count() < before + 20
+
+
 def test_a_team_works_alone_where_no_thread_can_start(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from typing import Any
 
 from corrsieve.runtime.forks import call_in_children, hold_during_forks
@@ -12,6 +13,15 @@ from corrsieve.runtime.forks import call_in_children, hold_during_forks
 def _is_set_per_thread(library: Any) -> bool:
     has_openmp = library.internal_api == "openblas" and library.threading_layer == "openmp"
     return library.internal_api == "mkl" or (has_openmp and sys.platform != "win32")
+
+
+@lru_cache(maxsize=1)
+def _by_scope(controller: Any) -> tuple[list[Any], Any, Any]:
+    """The BLAS libraries that are set process-wide, a controller of the others, and one of none."""
+    libraries = controller.select(user_api="blas").lib_controllers
+    per_thread = [each.filepath for each in libraries if _is_set_per_thread(each)]
+    shared = [each for each in libraries if each.filepath not in per_thread]
+    return shared, controller.select(filepath=per_thread), controller.select(filepath=[])
 
 
 class _Limit:
@@ -24,9 +34,9 @@ class _Limit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders: list[int] = []
-        self._controller: Any = None
         self._before: list[tuple[Any, int]] = []
-        self._per_thread: list[str] = []
+        self._per_thread: Any = None
+        self._no_libraries: Any = None
 
     def join(self) -> Any:
         """Returns a context that limits the other libraries, for the calling thread."""
@@ -34,16 +44,13 @@ class _Limit:
 
         with self.lock:
             if not self.holders:
-                self._controller = get_cached_controller().select(user_api="blas")
-                libraries = self._controller.lib_controllers
-                self._per_thread = [each.filepath for each in filter(_is_set_per_thread, libraries)]
-                shared = [each for each in libraries if not _is_set_per_thread(each)]
+                shared, self._per_thread, self._no_libraries = _by_scope(get_cached_controller())
                 self._before = [(each, each.num_threads) for each in shared]
                 self._set([(each, 1) for each in shared])
             self.holders.append(threading.get_ident())
-            if not self._per_thread:
-                return nullcontext()
-            return self._controller.select(filepath=self._per_thread).limit(limits=1)
+        return (
+            self._per_thread.limit(limits=1) if self._per_thread.lib_controllers else nullcontext()
+        )
 
     def leave(self) -> None:
         with self.lock:
@@ -62,7 +69,7 @@ class _Limit:
 
     def _set(self, counts: list[tuple[Any, int]]) -> None:
         # Leaving this block, which limits nothing, is what gives up control.
-        with self._controller.select(filepath=[]).limit():
+        with self._no_libraries.limit():
             for library, count in counts:
                 library.set_num_threads(count)
 

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 _ROOT = Path("/")
 _UNREADABLE = (OSError, ValueError, KeyError)
+_UNLIMITED = 2**62
 # Address space that Numba and each thread will reserve, though they fill little of it.
 _MAPPED_BY_NUMBA, _MAPPED_BY_THREAD = 300e6, 110e6
 
@@ -61,7 +62,8 @@ def _room_in_groups(root: Path) -> Iterator[int]:
     for group in _control_groups(root, "memory"):
         for name in "memory.max", "memory.high", "memory.limit_in_bytes":
             with suppress(*_UNREADABLE):
-                limit = int((group / name).read_text())
+                if (limit := int((group / name).read_text())) > _UNLIMITED:
+                    continue
                 usage = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
                 kept = "anon", "shmem", "total_rss", "total_shmem"
                 yield limit - sum(int(usage.get(kind, 0)) for kind in kept)

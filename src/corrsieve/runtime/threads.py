@@ -98,13 +98,13 @@ class _Pool:
         with suppress(RuntimeError):
             if not self._idle.acquire(blocking=False):
                 threading.Thread(target=self._serve, name="corrsieve", daemon=True).start()
+            future.add_done_callback(lambda _: self._idle.release())
             self._calls.put((future, call))
         return future
 
     def _serve(self) -> None:
         while True:
             self._run(*self._calls.get())
-            self._idle.release()
 
     @staticmethod
     def _run(future: Future[None], call: Callable[[], None]) -> None:

@@ -115,7 +115,7 @@ INSTRUCTION_SETS = [
     InstructionSet("avx2", frozenset({"+avx2"}), 8, 6, 2, 90, 90, 120, _AVX2_DOT, run=64),
     InstructionSet("arm-dotprod", frozenset({"+dotprod"}), 4, 4, 4, 127, 0, 100, _arm_dot),
     InstructionSet("ssse3", frozenset({"+ssse3"}), 4, 4, 2, 90, 90, 60, _SSSE3_DOT, run=64),
-    InstructionSet("portable", frozenset(), 4, 4, 4, 127, 128, 40, _portable_dot, run=64),
+    InstructionSet("portable", frozenset(), 4, 4, 4, 127, 128, 30, _portable_dot, run=64),
 ]
 TARGET = next(each for each in INSTRUCTION_SETS if each.features <= FEATURES)
 

@@ -14,11 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from corrsieve.simd.cpu import FEATURES, TRIPLE
-
 I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
-# The oldest x86 CPUs round only on the way to an int32, and would call libm for each lane.
-_CAN_ROUND = not TRIPLE.startswith("x86") or bool(FEATURES & {"+sse4.1", "+avx", "+avx2"})
 
 
 class Vector(types.Type):
@@ -90,26 +86,6 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
     return broadcast(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
 
 
-def _absolute(builder: Any, kind: Vector, value: Any) -> Any:
-    if kind.is_float:
-        return call(builder, f"llvm.fabs.{kind.suffix}", value.type, value)
-    return call(builder, f"llvm.abs.{kind.suffix}", value.type, value, I1(0))
-
-
-def _root(builder: Any, kind: Vector, value: Any) -> Any:
-    return call(builder, f"llvm.sqrt.{kind.suffix}", value.type, value)
-
-
-def _rounded(builder: Any, kind: Vector, value: Any) -> Any:
-    if _CAN_ROUND:
-        return call(builder, f"llvm.rint.{kind.suffix}", value.type, value)
-    name, whole = f"llvm.lrint.v{kind.lanes}i32.{kind.suffix}", ir.VectorType(I32, kind.lanes)
-    fits = builder.fcmp_ordered("<", _absolute(builder, kind, value), value.type(2.0**30))
-    return builder.select(
-        fits, builder.sitofp(call(builder, name, whole, value), value.type), value
-    )
-
-
 def convert(context: Any, builder: Any, value: Any, source: Vector, target: Vector) -> Any:
     """Emit a change of each lane's type."""
     kind = context.get_value_type(target)
@@ -119,7 +95,7 @@ def convert(context: Any, builder: Any, value: Any, source: Vector, target: Vect
     if source.is_float and target.is_float:
         return (builder.fpext if wider else builder.fptrunc)(value, kind)
     if source.is_float:
-        rounded = _rounded(builder, source, value)
+        rounded = call(builder, f"llvm.rint.{source.suffix}", value.type, value)
         return builder.trunc(builder.fptosi(rounded, ir.VectorType(I32, source.lanes)), kind)
     if target.is_float:
         return (builder.sitofp if source.dtype.signed else builder.uitofp)(value, kind)
@@ -189,21 +165,24 @@ def _type_abs(context: Any) -> Any:
 
 @lower_builtin(abs, Vector)
 def _lower_abs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return _absolute(builder, signature.args[0], values[0])
+    kind, value = signature.args[0], values[0]
+    if kind.is_float:
+        return call(builder, f"llvm.fabs.{kind.suffix}", value.type, value)
+    return call(builder, f"llvm.abs.{kind.suffix}", value.type, value, I1(0))
 
 
-def _function(operation: Callable[..., Any]) -> Any:
+def _function(name: str) -> Any:
     def apply(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return operation(builder, vector, values[0])
+            return call(builder, f"llvm.{name}.{vector.suffix}", values[0].type, values[0])
 
         return vector(vector), emit
 
     return intrinsic(apply)
 
 
-sqrt = _function(_root)
-rint = _function(_rounded)
+sqrt = _function("sqrt")
+rint = _function("rint")
 
 
 @intrinsic(prefer_literal=True)

@@ -188,6 +188,8 @@ def _copy_sparse(
                 entry = middle + 1
             else:
                 beyond = middle
-        while entry < end and _index(rows, entry) < top + height:
-            out[slot, _index(rows, entry) - top] = _number(values, entry)
-            entry += 1
+        for place in range(entry, end):
+            offset = _index(rows, place) - top
+            if offset >= height:
+                break
+            out[slot, offset] = _number(values, place)
