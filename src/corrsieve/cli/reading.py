@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+import click
 
 from corrsieve.cli.options import option
 from corrsieve.cli.printing import notice
@@ -61,8 +61,6 @@ class Reading:
         str | None,
         option(_READING, "NAME", "The sheet, array, layer or list column.", "--sheet", "--key"),
     ] = None
-    # Typer fills this in. It holds --max-memory, which bounds the reading too.
-    context: typer.Context = None  # type: ignore[assignment]
 
     def open(self, file: str) -> "InputFile":
         """Read `file`, and print what its reader had to judge. `.table()` is then its selection."""
@@ -80,7 +78,8 @@ class Reading:
             raise InputError("- reads standard input: pipe a table in, or name a file")
         labels = False if self.row_labels == "none" else self.row_labels
         given: dict[str, Any] = vars(self) | {"row_labels": labels}
-        context = given.pop("context")
+        # That option belongs to another group, but it bounds the reading too.
+        context = click.get_current_context(silent=True)
         max_memory = context.params.get("max_memory") if context else None
         return InputFile(file, ReadOptions(**given, max_memory=max_memory))
 

@@ -26,10 +26,10 @@ _GLANCE = 40
 _MOST_NAMED = 100
 _MOST_TEXTS_NAMED = 5
 _TOO_MANY_FOR_CHANCE = 10
-# The peak of memory, as measured. Tidying holds the text again, and cells as Python's objects.
+# These three add up to the peak of memory, as measured on wide, tall and labelled files.
 TEXT_COPIES = 4
-_BYTES_PER_CELL = 24
-_BYTES_PER_LINE = 100
+_BYTES_PER_CELL = 32
+_BYTES_PER_LINE = 150
 
 
 @dataclass(frozen=True)
