@@ -280,3 +280,79 @@ def test_a_kind_of_input_that_is_not_known_is_refused(tmp_path):
     source.kind = "new"
     with pytest.raises(ValueError, match="new files are only read"):
         Copy(source, tmp_path / "out.csv")
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("large", [False, True])
+def test_an_index_that_pandas_saves_as_a_range(drop, monkeypatch, large, turned):
+    monkeypatch.setattr(stored, "LARGE_BYTES", 0 if large else 10**9)
+    frame = pd.DataFrame(laid(G + 5, turned)).add_prefix("v")
+    frame.index = pd.RangeIndex(1990, 1990 + len(frame), name="year")
+    frame.to_parquet("in.parquet")
+    expected = frame.iloc[KEPT] if turned else frame.iloc[:, KEPT]
+    drop("in.parquet", "out.parquet", turned=turned)
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+    drop("in.parquet", "out.csv", turned=turned)
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv", index_col="year"), expected)
+
+
+def test_further_header_rows_stay(drop):
+    rows = ["1.5,3,9", "2.5,5,1", "4,8,4", "5,10,7"]
+    Path("in.csv").write_text("\n".join(["area,twice,rent", "m2,m2,EUR", *rows, ""]))
+    drop("in.csv", "out.csv")
+    assert Path("out.csv").read_text() == "area,rent\nm2,EUR\n1.5,9\n2.5,1\n4,4\n5,7\n"
+
+
+def test_gct_keeps_its_form_and_its_descriptions(drop):
+    rows = ["id symbol s t u", "dose na 1 1 3", "p a 1 2 4", "q b 2 4 8", "r c 9 1 3"]
+    Path("in.gct").write_text("\n".join(["#1.3", "3 3 1 1", *rows, ""]).replace(" ", "\t"))
+    drop("in.gct", "out.gct", turned=True)
+    found = Path("out.gct").read_text().replace("\t", " ").splitlines()
+    assert found == ["#1.3", "2 3 1 1", *rows[:3], rows[4]]
+    drop("in.gct", "out.tsv", turned=True, refused="write .gct")
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "npy"])
+def test_observations_that_take_no_part_are_still_written(drop, kind):
+    frame = pd.DataFrame(G + 5, columns=list("abc"))
+    if kind == "npy":
+        np.save("in.npy", frame)
+        options = ["--exclude-observations", "0"]
+    else:
+        labelled = frame.assign(id=list("tuvwxyz"), sort=list("ppqqppq"))
+        getattr(labelled, f"to_{kind}")(f"in.{kind}", index=False)
+        options = ["--row-labels", "id", "--exclude-observations", "t", "--target", "sort"]
+        options += ["--prefer", "target"]
+    drop(f"in.{kind}", "out.parquet", *options)
+    assert_array_equal(pd.read_parquet("out.parquet").iloc[:, :2], frame[["a", "c"]])
+
+
+def test_embeddings_in_a_list_column_lose_rows_only(drop):
+    table = pa.table({"id": list("abc"), "vector": (G.T + 0.5).tolist()})
+    parquet.write_table(table, "in.parquet")
+    drop("in.parquet", "out.parquet", refused="give --transpose")
+    drop("in.parquet", "out.parquet", turned=True)
+    assert read_arrow("out.parquet").to_pydict() == table.take(KEPT).to_pydict()
+
+
+def test_anndata_under_another_name_and_its_raw(drop):
+    data = anndata.AnnData(G + 5.0, obsm={"pca": np.eye(7)})
+    data.raw = data.copy()
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data[:, :2].copy().write_h5ad("in.h5")
+    drop("in.h5", "out.h5ad", "--key", "raw")
+    found = anndata.read_h5ad("out.h5ad")
+    assert (found.shape, list(found.obsm)) == ((7, 2), ["pca"])
+    assert_array_equal(found.raw.X, G[:, KEPT] + 5)
+
+
+def test_a_10x_folder_keeps_its_names(drop):
+    Path("in").mkdir()
+    io.mmwrite("in/matrix.mtx", sparse.coo_array(G.T + 1))
+    Path("in/genes.tsv").write_text("a\nb\nc\n")
+    Path("in/barcodes.tsv").write_text("\n".join("tuvwxyz"))
+    drop("in", "out.mtx", refused="cannot hold the names")
+    drop("in", "out.h5ad")
+    found = anndata.read_h5ad("out.h5ad")
+    assert ("".join(found.var_names), "".join(found.obs_names)) == ("ac", "tuvwxyz")
+    assert_array_equal(found.X.toarray(), G[:, KEPT] + 1, strict=True)

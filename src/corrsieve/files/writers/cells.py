@@ -14,10 +14,12 @@ import numpy as np
 
 from corrsieve.files.reading import InputFile
 from corrsieve.files.text.cells import decimal_shown_by, read_number
+from corrsieve.files.text.records import lines_of
 from corrsieve.files.writers.arrays import arrow_array
 from corrsieve.files.writers.escaping import hides_formula, inert
 
 _CELLS_AT_ONCE = 1 << 18
+_GCT = re.compile(rb'"?#1\.[23]\W+(\d[^\r\n]*)')
 _LEADING_ZERO = r"""['="\s]*[-+]?0[0-9]"""
 _MANY_DIGITS = r"[-+\s]*(?:[0-9]{16}|[0.,]*[1-9](?:[.,]?[0-9]){17,}(?:[^0-9eE]|$))"
 _MAY_NOT_BE_A_FLOAT = f"(?:{_LEADING_ZERO}|{_MANY_DIGITS})"
@@ -26,7 +28,7 @@ _MAY_NOT_BE_A_FLOAT = f"(?:{_LEADING_ZERO}|{_MANY_DIGITS})"
 def copy_cells(
     source: InputFile, kept: np.ndarray, file: IO[bytes], format: str, path: Path
 ) -> None:
-    """Write CSV or TSV in which each cell has the text that it had."""
+    """Write "csv", "tsv" or text "alike" the input, in which each cell has the text that it had."""
     layout = source.parsed.layout
     separator = layout.dialect.separator
     if format == "csv" and separator not in ",;":
@@ -37,6 +39,9 @@ def copy_cells(
     ending = "\r\n" if b"\r" in source.parsed.text else "\n"
     style: dict[str, Any] = {"delimiter": separator, "lineterminator": ending}
     plain, quoting = csv.writer(text, **style), csv.writer(text, quoting=csv.QUOTE_ALL, **style)
+    if format == "alike" and (counts := gct_counts(source)):
+        counts[not source.options.transpose] -= int(np.count_nonzero(~kept))
+        plain.writerows([["#1.3" if counts[2:] else "#1.2"], counts])
     for cells, guarded in _kept_rows(source, kept.tolist()):
         for place in guarded:
             cells[place] = inert(cells[place])
@@ -44,20 +49,41 @@ def copy_cells(
     text.detach()
 
 
+def gct_counts(source: InputFile) -> list[int]:
+    """A GCT file's rows and samples, and in version 1.3 its describing columns and rows."""
+    opening = _GCT.match(source.parsed.text)
+    return [*map(int, re.findall(rb"\d+", opening[1]))] if opening else []
+
+
+def _further_headers(source: InputFile) -> list[list[str]]:
+    """The rows between the names and the data, such as units, unless they went into the names."""
+    layout = source.parsed.layout
+    header, names = layout.header, layout.names
+    if header is None or names is None or len(set(names)) > len({"", *header.cells}):
+        return []
+    lines = islice(lines_of(source.parsed.text), header.last_line, layout.first_line - 1)
+    return [row.cells for row in layout.dialect.records(lines) if len(row.cells) == layout.width]
+
+
 def _kept_rows(source: InputFile, kept: list[bool]) -> Iterator[tuple[list[str], Any]]:
     """Each row, with the places in it that must not act as formulas."""
     parsed = source.parsed
     rows: Iterator[list[str]] = (record.cells for record in parsed.rows())
     names: Any = parsed.layout.names
-    label = None
+    label, further = None, _further_headers(source)
     if source.options.transpose:
         rows, label = compress(rows, kept), parsed._label_column
     else:
         rows = (list(compress(cells, kept)) for cells in rows)
+        further = [list(compress(cells, kept)) for cells in further]
+        if not gct_counts(source):  # What is left may be only gaps, and would pass for data.
+            further = [
+                cells for cells in further if not all(map(parsed.layout.kinds.is_gap, cells))
+            ]
         names = source.whole.names if source.options.names is not None else names
         names = names and list(compress(names, kept))
-    if names:
-        yield list(names), range(len(names))
+    for cells in [list(names), *further] if names else []:
+        yield cells, range(len(cells))
     for cells in rows:
         # What was text in a workbook would become a formula in CSV.
         in_sheet = source.kind == "excel"

@@ -1,5 +1,6 @@
 """The kept columns of a Parquet or Feather file, in their own types."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,26 +8,55 @@ import numpy as np
 
 from corrsieve.files.columnar import read_arrow
 from corrsieve.files.reading import InputFile
+from corrsieve.files.writers.arrays import arrow_array
 from corrsieve.files.writers.matrices import BLOCK_CELLS
+from corrsieve.tables.stored import open_parquet
 
 
-def kept_batches(source: InputFile, kept: np.ndarray, for_feather: bool = False) -> Iterator[Any]:
+def kept_batches(source: InputFile, kept: np.ndarray, format: str) -> Iterator[Any]:
+    """Arrow tables that `format` can take."""
+    first_row = 0
+    for rows in _batches(source, format == "feather"):
+        part = keep(rows, kept, source, first_row)
+        span = first_row + np.arange(rows.num_rows)
+        first_row += rows.num_rows
+        if source.options.transpose:
+            yield _with_range_index(part, span[kept[span]])
+        else:
+            yield part if format in ("parquet", "feather") else _with_range_index(part, span)
+
+
+def _batches(source: InputFile, for_feather: bool) -> Iterator[Any]:
     """A large Parquet file goes a batch at a time."""
     import pyarrow as pa
 
     if source.whole.is_stored:
-        from pyarrow import parquet
-
-        with parquet.ParquetFile(source.path, buffer_size=1 << 16, pre_buffer=False) as file:
+        with open_parquet(source.file(), buffer_size=1 << 16, pre_buffer=False) as file:
             # Feather has one list of categories for a whole column, so it needs them all at once.
             if not (for_feather and any(map(pa.types.is_dictionary, file.schema_arrow.types))):
-                first_row = 0
                 for batch in file.iter_batches(max(256, BLOCK_CELLS // file.metadata.num_columns)):
-                    yield keep(pa.Table.from_batches([batch]), kept, source, first_row)
-                    first_row += batch.num_rows
+                    yield pa.Table.from_batches([batch])
                 return
     table = _with_plain_categories(read_arrow(source.file(), source.kind))
-    yield keep(table.unify_dictionaries() if for_feather else table, kept, source)
+    yield table.unify_dictionaries() if for_feather else table
+
+
+def _with_range_index(table: Any, rows: np.ndarray) -> Any:
+    """pandas saves an index such as the years from 1990 as a mere note. This makes it a column."""
+    notes = table.schema.pandas_metadata or {}
+    index = next(iter(notes.get("index_columns", [])), None)
+    if not isinstance(index, dict) or (index["name"], index["start"], index["step"]) == (
+        None,
+        0,
+        1,
+    ):
+        return table
+    name = str(index["name"] or "__index_level_0__")
+    described = {"name": index["name"], "field_name": name, "metadata": None}
+    notes["columns"].append(described | {"pandas_type": "int64", "numpy_type": "int64"})
+    metadata = table.schema.metadata | {b"pandas": json.dumps(notes | {"index_columns": [name]})}
+    labels = arrow_array(index["start"] + index["step"] * rows)
+    return table.append_column(name, labels).replace_schema_metadata(metadata)
 
 
 def keep(rows: Any, kept: np.ndarray, source: InputFile, first_row: int = 0) -> Any:

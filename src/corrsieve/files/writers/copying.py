@@ -15,11 +15,12 @@ from typing import IO, Any
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.files.opening import COMPRESSIONS, import_extra
+from corrsieve.files.matrices import open_zarr
+from corrsieve.files.opening import COMPRESSIONS, extension_of, import_extra
 from corrsieve.files.options import PathLike
 from corrsieve.files.reading import InputFile
 from corrsieve.files.writers.bundles import Annotated, Archive, header_of, write_anndata
-from corrsieve.files.writers.cells import copy_cells, typed_cells
+from corrsieve.files.writers.cells import copy_cells, gct_counts, typed_cells
 from corrsieve.files.writers.columns import keep, kept_batches
 from corrsieve.files.writers.matrices import labelled_batches, write_array
 from corrsieve.files.writers.output import replacing
@@ -42,11 +43,23 @@ class Copy:
 
     def __init__(self, source: InputFile, path: PathLike) -> None:
         self._source, self._path = source, Path(path)
-        self._format = format = format_of(path, (*MATRIX_FORMATS, "h5ad"))
+        # Text such as .gct or .traw may be written under the same ending, in its own dialect.
+        is_alike = (
+            source.kind == "text" and extension_of(source.path) == extension_of(self._path) != ""
+        )
+        format = "alike" if is_alike else format_of(path, (*MATRIX_FORMATS, "h5ad"))
+        self._format = format
         self._is_matrix = source.kind in _MATRICES
         self.notes: list[str] = []
         if not (self._is_matrix or source.is_text or source.kind in _COLUMNAR):
             raise self._refusal(f"{source.kind} files are only read; leave out -o for the list")
+        if source.list_column is not None and not source.options.transpose:
+            raise self._refusal(
+                f"the columns are places in the lists of {source.list_column!r}; give --transpose "
+                f"to drop rows, or --key none for the other columns"
+            )
+        if source.is_text and not is_alike and any(gct_counts(source)[3:]):
+            raise self._refusal("it would lose the rows that describe the samples; write .gct")
         if format in ("npz", "h5ad") and self._path.suffix.lower() in COMPRESSIONS:
             raise self._refusal(f"end its name in .{format}")
         if self._dtype is not None and (self._dtype.names or self._dtype.itemsize > 8):
@@ -67,8 +80,8 @@ class Copy:
             if self._is_matrix:
                 self._write_matrix(kept, file)
             elif not source.is_text:
-                self._write_batches(kept_batches(source, kept, format == "feather"), file)
-            elif format in ("csv", "tsv"):
+                self._write_batches(kept_batches(source, kept, format), file)
+            elif format in ("csv", "tsv", "alike"):
                 copy_cells(source, kept, file, format, self._path)
             elif format in TABLE_FORMATS:
                 self._write_batches([keep(typed_cells(source), kept, source)], file)
@@ -85,7 +98,7 @@ class Copy:
                 f"it would lose {', '.join(bundle.others[:5])}; write .{bundle.format}, "
                 f"or give --key {bundle.key or 'data'} to write the matrix alone"
             )
-        if format in TABLE_FORMATS or (format == "h5ad" and self._is_matrix):
+        if format in (*TABLE_FORMATS, "alike") or (format == "h5ad" and self._is_matrix):
             return
         if format == "h5ad":
             raise self._refusal(".h5ad is written only from a matrix; write CSV or Parquet")
@@ -99,17 +112,24 @@ class Copy:
     @cached_property
     def _bundle(self) -> Archive | Annotated | None:
         source = self._source
-        if source.kind == "h5ad" or (
-            source.kind == "zarr" and self._zarr.attrs.get("encoding-type") == "anndata"
-        ):
+        if self._is_anndata():
             return Annotated(source)
         if source.kind == "zarr" and hasattr(self._zarr, "members"):
             return Archive(source, self._zarr)
         return Archive(source) if source.kind == "npz" else None
 
+    def _is_anndata(self) -> bool:
+        source = self._source
+        if source.kind == "tenx" and source.path.is_file():
+            with import_extra("h5py", "anndata").File(source.file(), "r") as store:
+                return "obs" in store and "var" in store
+        if source.kind == "zarr":
+            return bool(self._zarr.attrs.get("encoding-type") == "anndata")
+        return source.kind == "h5ad"
+
     @cached_property
     def _zarr(self) -> Any:
-        return import_extra("zarr", "zarr").open(self._source.path.resolve(), mode="r")
+        return open_zarr(self._source.path)
 
     @cached_property
     def _dtype(self) -> Any:
@@ -124,11 +144,11 @@ class Copy:
 
     @cached_property
     def _variables(self) -> Table:
-        """The table as it was read, but with the numbers that the options call gaps."""
+        """The table with every observation, and with the numbers that the options call gaps."""
         source = self._source
-        if source.options.missing:
+        if source.options.missing_numbers:
             source = InputFile(source.path, replace(source.options, missing=()))
-        return source.whole
+        return source.unpicked
 
     @property
     def _matrix(self) -> Table:
@@ -209,12 +229,14 @@ def text_column(source: InputFile, position: int) -> list[str | None] | None:
     if source.is_text:
         is_gap = source.parsed.layout.kinds.is_gap
         cells = (row.cells[position] for row in source.parsed.rows())
-        return [None if is_gap(cell) else cell.strip() for cell in cells]
-    if source.kind not in _COLUMNAR:
+        texts = [None if is_gap(cell) else cell.strip() for cell in cells]
+    elif source.kind in _COLUMNAR:
+        batches = kept_batches(source, np.arange(source.whole.width) == position, "csv")
+        values = chain.from_iterable(batch.column(0).to_pylist() for batch in batches)
+        texts = [None if value is None else str(value) for value in values]
+    else:
         return None
-    batches = kept_batches(source, np.arange(source.whole.width) == position)
-    values = chain.from_iterable(batch.column(0).to_pylist() for batch in batches)
-    return [None if value is None else str(value) for value in values]
+    return texts if source.picked is None else [texts[row] for row in source.picked]
 
 
 def write_matrix(
