@@ -163,3 +163,9 @@ def test_a_missing_time_is_no_target(model, times):
 def test_a_regression_needs_numbers_as_targets(model, y):
     with pytest.raises(cs.InputError, match=r"float|NaN|numbers"):
         clone(model).fit([[1], [2], [3], [5]], y)
+
+
+@each_model
+def test_sparse_targets_are_refused(model):
+    with pytest.raises((cs.InputError, TypeError), match="dense"):
+        clone(model).fit([[1], [2], [3], [5]], sparse.csr_array(np.eye(4)))

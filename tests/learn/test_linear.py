@@ -184,3 +184,15 @@ def test_real_spectra_keep_their_smallest_directions(shared, count):
     ridge = RedundancyRidge(strength=1).fit(copied[::2], y[::2])
     peer = make_pipeline(RedundancyScaler(), Ridge(ridge.alpha_, solver="svd")).fit(X[::2], y[::2])
     np.testing.assert_allclose(ridge.predict(copied), peer.predict(X), rtol=0, atol=1e-8)
+
+
+def test_a_fold_without_weight_is_refused():
+    with pytest.raises(InputError, match="fold of cv"):
+        RedundancyRidge(cv=2).fit(np.c_[A, B], A, [1, 1, 0, 0])
+
+
+def test_tiny_weights_and_penalty_cancel():
+    X, y = related_columns(30, 4)
+    X, weights = sparse.csr_array(X.clip(0)), 1.0 + np.arange(30)
+    plain, tiny = (RedundancyRidge(9 * by).fit(X, y, weights * by) for by in (1, 1e-200))
+    np.testing.assert_allclose(tiny.coef_, plain.coef_)

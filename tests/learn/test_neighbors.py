@@ -78,7 +78,8 @@ def test_the_graph_and_either_storage_of_queries():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"n_neighbors": 0}, {"n_neighbors": 9}, {"p": 0}, {"weights": "heavy"}]
+    "settings",
+    [{"n_neighbors": 0}, {"n_neighbors": None}, {"n_neighbors": 9}, {"p": 0}, {"weights": "heavy"}],
 )
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):

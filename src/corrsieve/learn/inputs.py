@@ -40,6 +40,8 @@ def _validated(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
             names = [repr(table.name_of(position)) for position in table.skipped]
             shown = ", ".join(names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
             raise InputError(f"encode or drop the columns that are not numeric: {shown}") from None
+    if y and sparse.issparse(checked[1]):
+        raise InputError("y must be dense, not sparse")
     if y and checked[1].dtype.kind in "mM" and np.isnat(checked[1]).any():
         raise InputError("y contains NaT: drop the rows that have no target")
     return checked
@@ -108,8 +110,6 @@ def without_duplicates(matrix: Any, layout: str) -> Any:
 
 def checked_targets(y: Any) -> np.ndarray:
     """Finite float64 targets, in one column or several."""
-    if sparse.issparse(y):
-        raise InputError("y must be dense, not sparse")
     try:
         with refusing_input():
             return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")

@@ -184,6 +184,7 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
 
 def _solve(scaled: Any, targets: np.ndarray, weights: np.ndarray, alpha: float) -> tuple[Any, Any]:
     """Slopes and levels. Dense columns are centred already."""
+    weights, alpha = weights / weights.max(), alpha / weights.max()
     unequal = None if (weights == 1).all() else weights
     if sparse.issparse(scaled):
         ridge = Ridge(alpha, tol=1e-10, copy_X=False).fit(scaled, targets, unequal)

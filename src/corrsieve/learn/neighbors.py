@@ -119,8 +119,8 @@ class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
 
     def _choose_strength(self, measured: Measured, y: np.ndarray, power: float) -> float:
         """By squared error, which for shares of the vote is less noisy than accuracy."""
-        n_rows = len(y)
-        if n_rows <= self.n_neighbors + 1 or len(measured.distinct) < 2 or power == np.inf:
+        n_rows, count = len(y), checked_count("n_neighbors", self.n_neighbors)
+        if n_rows <= count + 1 or len(measured.distinct) < 2 or power == np.inf:
             return 0.0
         rows = sample_of(np.arange(n_rows), _rows_to_try(n_rows, len(measured.distinct), power))
         targets = y[rows].reshape(len(rows), -1)
@@ -130,7 +130,7 @@ class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
             targets = targets / (np.abs(targets).max() or 1)
             targets -= targets.mean(axis=0)
         standard, c2 = measured.sample(rows)
-        count = self.n_neighbors if len(rows) == n_rows else min(self.n_neighbors, len(rows) // 4)
+        count = count if len(rows) == n_rows else min(count, len(rows) // 4)
 
         def losses_at(strength: float) -> np.ndarray:
             spread = c2 ** (-strength / power)

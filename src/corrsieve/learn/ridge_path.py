@@ -9,6 +9,7 @@ from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
+from corrsieve.errors import InputError
 from corrsieve.learn.weights import sample_of
 from corrsieve.runtime.threads import spans
 
@@ -125,6 +126,8 @@ def _cross_validation_errors(
     """For each penalty, the weighted squared error over the test rows of all folds."""
     errors = np.zeros(len(alphas))
     for train, test in folds:
+        if not weights[train].any():
+            raise InputError("a fold of cv has no training row with a weight above zero")
         path, held_out = RidgePath(values[train], targets[train], weights[train]), values[test]
         for place, alpha in enumerate(alphas):
             coefficients, intercepts = path.solve(alpha, refine=False)
