@@ -270,3 +270,62 @@ def test_compressed_text(read, ending, compress):
 def test_bad_files(read, content, options, cause):
     with pytest.raises(InputError, match=cause):
         read(content, **options)
+
+
+@pytest.mark.parametrize("name", ["IL-1β", "µg", "é", "CO₂", "−x", "°C", "体重", "€"])
+def test_names_in_any_usual_encoding(read, name):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252"):
+        content = PLAIN.replace("a", name).encode(encoding, "ignore")
+        if encoding != "cp1252" or name in ("µg", "é", "°C", "€"):
+            assert read(content).names[1] == name
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "\nBy year\nid,a,b\nu,9,9\nv,8,8\n",
+        "By year,,\nid,a,b\nu,9,9\nv,8,8\n",
+        "\nid,c,d\nu,9,9\nv,8,8\n",
+        ",,\nBy year, all sites,\nid,c,d\n,kg,m\nu,9,9\n",
+        "\nid,c,d,e\n" + "u,9,9,1\n" * 10,
+    ],
+)
+def test_the_first_of_stacked_tables(read, second):
+    table = read(PLAIN + second)
+    assert_holds(table, COLUMNS)
+    line = int(table.notes[-1].split()[-1].strip(")"))
+    assert read(PLAIN + second, header=line, exclude="id", missing=["kg", "m"]).n_rows >= 2
+
+
+@pytest.mark.parametrize("between", ["\nGroup 2\n", "\nTitle\nid,a,b\n", "\nu,NA,NA\n"])
+def test_a_break_without_a_new_table(read, between):
+    frame = read("Title\n" + PLAIN.replace("t,", between + "t,")).to_pandas()
+    assert frame.dropna().to_dict("list") == COLUMNS
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        (",x,x,y,y\n,p,q,p,q\n", ["x p", "x q", "y p", "y q"]),
+        (",x,,y,\nid,p,q,p,q\n", ["x p", "x q", "y p", "y q"]),
+        ("Price,x,x,y,y\nTicker,p,q,p,q\nDate,,,,\n", ["x p", "x q", "y p", "y q"]),
+        ("id,x,x,y,y\n,2020,2021,2020,2021\n", ["x 2020", "x 2021", "y 2020", "y 2021"]),
+        ("id,x,t,t,y\n,kg,C,F,m\n", ["x", "t C", "t F", "y"]),
+        ("id,w,x,y,z\n,-,-,-,$\n", list("wxyz")),
+        ("id,w,x,y,z\n,,,%,\n", list("wxyz")),
+    ],
+)
+def test_headers_of_several_rows(read, top, names):
+    values = np.arange(24).reshape(6, 4) / 4
+    body = pd.DataFrame(values).rename(index="r{}".format).to_csv(header=False)
+    assert_holds(read(top + body), dict(zip(names, values.T, strict=True)))
+
+
+def test_every_column_with_bad_cells_is_named_at_once(read):
+    text = "a,b (all),c,d\n" + "1,2,3,4\n" * 5 + "1;2,3;4,5,x\n"
+    with pytest.raises(InputError, match=r"all 3 columns .* --exclude 'a,b \(all\),d'$"):
+        read(text)
+
+
+def test_a_very_long_cell(read):
+    assert_holds(read(PLAIN.replace("r,", f'"{"r" * 200_000}",') + "\nSource: x\n"), COLUMNS)

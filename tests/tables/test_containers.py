@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -184,3 +185,68 @@ def test_selecting_keeps_the_callers_positions():
 def test_repeated_and_missing_names():
     assert as_table(pd.DataFrame(NUMBERS, columns=["a", 7, "a"])).find(["a"]).tolist() == [0, 2]
     assert as_table(NUMBERS).find(["2", 0]).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "bsr", "coo"])
+@pytest.mark.parametrize("index", [-1, 10**8])
+def test_an_index_out_of_range_is_refused(format, index):
+    matrix = sparse.csr_array(np.eye(3)).asformat(format)
+    (matrix.col if format == "coo" else matrix.indices)[1] = index
+    with pytest.raises(InputError, match="sparse matrix is damaged"):
+        as_table(matrix)
+
+
+def test_rows_that_start_beyond_an_empty_matrix_are_refused():
+    matrix = sparse.csr_array((2, 2))
+    matrix.indptr[1] = 10**8
+    with pytest.raises(InputError, match="sparse matrix is damaged"):
+        as_table(matrix)
+
+
+class Tensor:
+    """Refuses what Torch refuses: NumPy's view of a parameter, or of bfloat16."""
+
+    layout = "torch.strided"
+
+    def __init__(self, values, size=2, learns=True):
+        self.values, self.size, self.learns = values, size, learns
+
+    def detach(self):
+        return Tensor(self.values, self.size, False)
+
+    def cpu(self):
+        return self
+
+    def is_floating_point(self):
+        return True
+
+    def element_size(self):
+        return self.size
+
+    def float(self):
+        return Tensor(self.values, 4, self.learns)
+
+    def numpy(self, force=False):
+        assert self.size == 4
+        assert force or not self.learns
+        return np.array(self.values, np.float32)
+
+
+def test_a_tensor_is_recognised_without_importing_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor))
+    assert as_table(Tensor([[1.5, 2], [3, 4]])).values.tolist() == [[1.5, 2], [3, 4]]
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_torch_tensors(dtype):
+    torch = pytest.importorskip("torch")
+    rows = [[1.5, 0], [3, -4]]
+    tensor = torch.tensor(rows, dtype=getattr(torch, dtype))
+    assert as_table(torch.nn.Parameter(tensor)).values.tolist() == rows
+    for packed in (tensor.to_sparse(), tensor.to_sparse_csr()):
+        assert as_table(packed).values.toarray().tolist() == rows
+
+
+def test_a_list_of_half_floats_gives_no_warning():
+    assert as_table([np.ones(2, np.float16)] * 2).values.tolist() == [[1, 1], [1, 1]]

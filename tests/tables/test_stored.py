@@ -1,3 +1,4 @@
+import os
 import pickle
 import subprocess
 import sys
@@ -131,3 +132,29 @@ for start in range(0, 20_000, 1000):
 assert peak() - before < 30_000, "kB, for blocks of 8 MB from a file of 160 MB"
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("make", [npy, parquet_file, zarr_folder])
+def test_a_file_replaced_after_it_was_opened_is_an_error(tmp_path, make):
+    path = make(tmp_path)
+    matrices = [read_table(path).values for _ in range(2)]
+    matrices[0].read(slice(0, 5), slice(0, 5))
+    matrices.append(pickle.loads(pickle.dumps(matrices[1])))
+    (tmp_path / "new").mkdir()
+    new = make(tmp_path / "new")
+    path.rename(tmp_path / "old")
+    new.rename(path)
+    for matrix in matrices:
+        with pytest.raises(InputError, match="changed or replaced"):
+            matrix.read(slice(5, 9), slice(0, 5))
+
+
+def test_a_worker_on_another_machine_may_hold_a_copy(tmp_path, monkeypatch):
+    path = npy(tmp_path)
+    matrix, block = read_table(path).values, (slice(0, 300), slice(0, 40))
+    monkeypatch.setattr("socket.gethostname", lambda: "another")
+    os.utime(path, (1, 1))
+    assert_array_equal(matrix.read(*block), VALUES)
+    npy(tmp_path, VALUES + 1)
+    with pytest.raises(InputError, match="changed or replaced"):
+        matrix.read(*block)

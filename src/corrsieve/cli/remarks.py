@@ -75,4 +75,6 @@ def _maker(x: "np.ndarray", y: "np.ndarray", centre: bool) -> int | None:
         shares = parts / parts.sum()
         place = int(shares.argmax())
         kept = products(np.delete(rows, place)).sum() / parts.sum()
-    return int(rows[place]) if shares[place] > 2 / 3 and kept < 3 / 4 else None
+    # Among few rows, chance alone lets one hold much of both columns' variance.
+    stands_out = abs(parts[place]) > 0.4 + 2 / len(rows)
+    return int(rows[place]) if stands_out and shares[place] > 2 / 3 and kept < 3 / 4 else None

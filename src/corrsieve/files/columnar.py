@@ -11,7 +11,7 @@ from corrsieve.files.formats.lists import choose_list, common_length, from_lists
 from corrsieve.files.meaning.annotation import named_annotation, without_annotation
 from corrsieve.files.options import ReadOptions
 from corrsieve.tables import stored
-from corrsieve.tables.blocks import all_but, by_type, large_columns
+from corrsieve.tables.blocks import all_but, by_type, join, large_columns
 from corrsieve.tables.frames import arrow_blocks, from_arrow, is_arrow_number
 from corrsieve.tables.stamps import Stamp
 from corrsieve.tables.table import NOT_NUMERIC, ROW_LABELS, Table
@@ -19,6 +19,7 @@ from corrsieve.tables.unpacked import Unpacked
 
 _BYTES_PER_CELL = 24  # In Arrow's columns, in blocks of one type, and joined.
 _SAMPLE_ROWS = 64
+_AS_ARRAY = "save the lists as one .npy, which is read in blocks"
 
 
 def read_arrow(file: Any, kind: str) -> Any:
@@ -58,6 +59,9 @@ class Columnar:
         metadata, self._schema = opened.metadata, opened.schema_arrow
         cells = metadata.num_rows * metadata.num_columns
         is_large = 8 * cells > stored.LARGE_BYTES and isinstance(file, Path)
+        # A budget too small for the whole file leaves it on disk as well.
+        if isinstance(file, Path) and not self._options.has_room(_BYTES_PER_CELL * cells):
+            is_large = True
         if not (is_large or list_positions(self._schema.types)):
             self._options.require_room(_BYTES_PER_CELL * cells, f"its {cells:,} cells")
             self._read_whole(opened.read())
@@ -75,7 +79,10 @@ class Columnar:
         def plain() -> Table:
             if is_large:
                 return _stored_parquet(file.resolve(), opened, leaves, column)
-            return from_arrow(opened.read())
+            places = [p for p, kind in enumerate(self._schema.types) if is_arrow_number(kind)]
+            numbers = opened.reader.read_all(leaves[places].tolist())
+            blocks = ((np.array(places)[at], block) for at, block in arrow_blocks(numbers))
+            return join(blocks, (metadata.num_rows, len(leaves) - 1), self._schema.names)
 
         self._column = column
         self._build(plain, sample, metadata.num_rows)
@@ -93,7 +100,7 @@ class Columnar:
             notes = [f"ignored the lists in {name!r} (--key reads them)" for name in lengths]
         else:
             cells = n_rows * lengths[chosen]
-            options.require_room(_BYTES_PER_CELL * cells, f"its {cells:,} cells")
+            options.require_room(_BYTES_PER_CELL * cells, f"its {cells:,} cells", _AS_ARRAY)
             table = from_lists(self._column(names.index(chosen)))
             table = replace(table, row_labels=self._labels_beside_lists())
             notes = [f"read the lists in {chosen!r} as the data (--key none reads the rest)"]

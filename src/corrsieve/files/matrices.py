@@ -20,6 +20,8 @@ from corrsieve.tables.table import Table
 
 _BYTES_PER_ENTRY = 32  # As it is read, and again in columns.
 _BYTES_PER_LINE = 24  # A job keeps at least this for each row and column, even an empty one.
+_BYTES_PER_NAME = 100
+_SMALLER = "check its shape, and save it without its empty rows and columns or with fewer entries"
 _ZARR_DESCRIPTIONS = ("zarr.json", ".zarray", ".zgroup")
 
 
@@ -40,6 +42,7 @@ def require_room_for_sparse(shape: tuple[int, ...], entries: int, options: ReadO
     options.require_room(
         _BYTES_PER_ENTRY * entries + _BYTES_PER_LINE * sum(shape),
         f"its {_spelled(shape)} matrix of {entries:,} entries",
+        _SMALLER,
     )
 
 
@@ -71,13 +74,13 @@ def _read_libsvm(file: Any, options: ReadOptions) -> Table:
     from sklearn.datasets import load_svmlight_file
 
     if isinstance(file, Path):
-        options.require_room(4 * file.stat().st_size, "it")
+        options.require_room(4 * file.stat().st_size, "it", _SMALLER)
     features, labels = load_svmlight_file(file, zero_based=True)
-    # Each feature also gets a name.
-    require_room_for_sparse((len(labels), 4 * features.shape[1]), features.nnz, options)
+    width = features.shape[1]
+    options.require_room(_BYTES_PER_NAME * width, f"its features up to {width - 1:,}", _SMALLER)
     first = 0 if (features.indices == 0).any() else 1
     table = from_container(hstack([csr_array(labels[:, None]), features[:, first:]], format="csr"))
-    return replace(table, names=["label", *map(str, range(first, features.shape[1]))])
+    return replace(table, names=["label", *map(str, range(first, width))])
 
 
 def _read_npy(file: Any, options: ReadOptions) -> Table:
@@ -104,7 +107,7 @@ def _read_npz(file: Any, options: ReadOptions) -> Table:
             return from_container(archive[key])
     if key is not None:
         raise InputError("it holds one sparse matrix: leave --key out")
-    options.require_room(2 * sum(sizes.values()), "its sparse matrix")
+    options.require_room(2 * sum(sizes.values()), "its sparse matrix", _SMALLER)
     from scipy.sparse import load_npz
 
     if not isinstance(file, Path):
@@ -152,7 +155,11 @@ def _read_h5ad(file: Any, options: ReadOptions) -> Table:
 def _require_room_for_anndata(nodes: Iterable[Any], options: ReadOptions) -> None:
     """All its arrays are read, and a sparse one is then copied into columns."""
     sizes = [getattr(node, "nbytes", 0) for node in nodes]
-    options.require_room(sum(sizes) + 2 * max(sizes, default=0), "all its arrays")
+    options.require_room(
+        sum(sizes) + 2 * max(sizes, default=0),
+        "all its arrays",
+        "save it with fewer layers, cells or genes",
+    )
 
 
 def _from_layer(data: Any, options: ReadOptions) -> Table:
@@ -178,7 +185,7 @@ def _read_zarr(path: Path, options: ReadOptions) -> Table:
     elif options.sheet is not None:
         raise InputError("it holds one array: leave --key out")
     at_once = math.prod(node.chunks) * node.dtype.itemsize if node.ndim == 2 else node.nbytes
-    options.require_room(at_once, "one of its chunks" if node.ndim == 2 else "its array")
+    options.require_room(at_once, "it a chunk at a time", "save it as a matrix in smaller chunks")
     table = from_container(node)
     return table if node.nbytes > stored.LARGE_BYTES else table.load()
 

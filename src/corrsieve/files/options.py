@@ -12,10 +12,11 @@ PathLike = str | os.PathLike[str]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 # Less than the interpreter itself takes is never refused.
 _ALWAYS_ROOM = 64_000_000
+IN_BLOCKS = "save the numbers as one uncompressed .npy, .parquet or .zarr, which is read in blocks"
 
 
 class NoRoomError(MemoryError):
-    """Foreseen, not yet met. `InputFile` adds the file's name and the advice for its format."""
+    """Foreseen, not yet met. `InputFile` adds the file's name."""
 
 
 @dataclass
@@ -55,12 +56,16 @@ class ReadOptions:
             if count is not None and (not isinstance(count, int) or count < 0):
                 raise InputError(f"{name} must be a whole number, 0 or more, not {count!r}")
 
-    def require_room(self, needed: float, what: str) -> None:
+    def has_room(self, needed: float) -> bool:
+        return needed <= _ALWAYS_ROOM or needed <= memory_budget(self.max_memory)
+
+    def require_room(self, needed: float, what: str, advice: str = IN_BLOCKS) -> None:
         """Refuse to read `what`, such as "its 9 cells", if the bytes `needed` exceed the budget."""
-        if needed > _ALWAYS_ROOM and needed > (budget := memory_budget(self.max_memory)):
+        if not self.has_room(needed):
+            budget = memory_budget(self.max_memory)
             raise NoRoomError(
                 f"reading {what} takes about {format_size(needed)}, and {format_size(budget)} "
-                f"may be used"
+                f"may be used: raise --max-memory if the machine has more, or {advice}"
             )
 
     @property

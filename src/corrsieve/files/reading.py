@@ -19,7 +19,7 @@ from corrsieve.files.matrices import read_matrix
 from corrsieve.files.meaning.gaps import refuse_stray_code, with_gaps
 from corrsieve.files.meaning.observations import picked_rows, rows_seem_to_be, with_rows
 from corrsieve.files.opening import COMPRESSIONS, kind_of, read_bytes, to_utf8
-from corrsieve.files.options import NoRoomError, PathLike, ReadOptions
+from corrsieve.files.options import IN_BLOCKS, NoRoomError, PathLike, ReadOptions
 from corrsieve.tables.containers import from_container
 from corrsieve.tables.stamps import Stamp
 from corrsieve.tables.table import Table
@@ -296,13 +296,10 @@ class InputFile:
         try:
             with explaining(self.name):
                 yield
-        except MemoryError as error:
-            cause = error if isinstance(error, NoRoomError) else "memory ran out while reading it"
-            raise TooLargeError(
-                f"{self.name}: {cause}: raise --max-memory if the machine has more, or read a "
-                f"smaller part. One uncompressed .npy, .parquet or .zarr of plain numbers is read "
-                f"in blocks, at any size"
-            ) from None
+        except NoRoomError as error:
+            raise TooLargeError(f"{self.name}: {error}") from None
+        except MemoryError:
+            raise TooLargeError(f"{self.name}: out of memory: free some, or {IN_BLOCKS}") from None
 
 
 def _named(table: Table, options: ReadOptions) -> Table:

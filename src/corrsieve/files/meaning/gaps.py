@@ -60,7 +60,8 @@ def refuse_stray_code(table: Table) -> None:
         return
     distinct, counts = np.unique(codes, return_counts=True)
     code = int(distinct[counts.argmax()])
-    if code < 0 or counts.max() > others:  # Small counts reach 9 too, beside other numbers.
+    # Small counts reach 9 too, but more often stop short of it.
+    if code < 0 or counts.max() > np.count_nonzero((lowest == 3) & (highest < 9)):
         raise InputError(
             f"its columns hold 0, 1 and 2, as genotypes do, and also {code}: if that stands for "
             f"a gap give --missing {code}, and if it is a value give --missing none"
