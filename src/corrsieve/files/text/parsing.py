@@ -247,6 +247,8 @@ class TextTable:
         if names is None:
             return otherwise
         column = table.values[:, 0]
+        if self.options.missing_numbers:  # An identifier may equal the code for a gap.
+            column = column[column == column]
         identifies = (column == np.round(column)).all() if column.dtype.kind == "f" else True
         nameless = names[first] in ("", "Unnamed: 0") and identifies
         named = self.options.transpose and identifies and bool(LABEL_NAME.fullmatch(names[first]))
