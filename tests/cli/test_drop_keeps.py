@@ -166,6 +166,7 @@ def test_anndata_keeps_all_its_parts(drop, kind):
         ([2**53 + 1, 0.5, 1], [2**53 + 1, 0.5, 1]),
         (["0.12345678901234567891", 1, 2], [Decimal("0.12345678901234567891"), 1, 2]),
         ([f"{0.1:.25f}", f"{0.3:.18e}", 2], [0.1, 0.3, 2.0]),
+        ([f"{0.1:.20f}", "NA", f"{-2.5:.20f}"], [0.1, None, -2.5]),
         (["007", "010", "123"], ["007", "010", "123"]),
         ([-1, 3, "NA"], [-1, 3, None]),
         (["None", "-", "?"], ["None", "-", "?"]),
@@ -173,7 +174,7 @@ def test_anndata_keeps_all_its_parts(drop, kind):
         (["2020-01-05T10:00:00+02:00"] * 3, ["2020-01-05T10:00:00+02:00"] * 3),
         (["x" * 200_000, "y", "z"], ["x" * 200_000, "y", "z"]),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 @pytest.mark.parametrize("ending", ["parquet", "feather"])
 def test_text_gets_a_type_that_holds_its_cells(drop, cells, expected, ending):

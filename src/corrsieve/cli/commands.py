@@ -15,7 +15,6 @@ _FIRST_PANELS = ("Arguments", "Options")
 class Command(click.Command):
     """A parameter whose type is a dataclass stands for that class's fields.
 
-    One that is named `context` gets Click's context, and so sees every option.
     Each line after "Examples:" in the docstring is one example.
     """
 
@@ -31,19 +30,17 @@ class Command(click.Command):
                 parameters.append(parameter)
         for group in self._groups.values():
             parameters += inspect.signature(group).parameters.values()
-        parameters = [one for one in parameters if one.name != "context"]
         self._specs = {one.name: one.annotation.__metadata__[0] for one in parameters}
         shown = [_as_click(one, self._specs[one.name]) for one in parameters]
         super().__init__(function.__name__, params=shown, help=about, epilog=epilog(examples))
         self.short_help = about.partition("\n")[0]
 
     def invoke(self, ctx: click.Context) -> None:
-        values = ctx.params | {"context": ctx}
+        values = dict(ctx.params)
         for name, group in self._groups.items():
             fields = inspect.signature(group).parameters
-            values[name] = group(**{field: values[field] for field in fields})
-        wanted = inspect.signature(self._function).parameters
-        self._function(**{name: values[name] for name in wanted})
+            values[name] = group(**{field: values.pop(field) for field in fields})
+        self._function(**values)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         panels: dict[str, list[Any]] = {panel: [] for panel in _FIRST_PANELS}

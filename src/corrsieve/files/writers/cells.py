@@ -99,19 +99,16 @@ def typed_cells(source: InputFile) -> Any:
     for places, block in parsed.grid.numbers:
         numbers.update(zip(places.tolist(), map(arrow_array, block.T), strict=True))
     columns = parsed.grid.others | numbers
-    # A time with an offset would come out in UTC, and a column of "None" as nothing.
+    # A time with an offset would come out in UTC.
     as_text = {place for place, column in columns.items() if getattr(column.type, "tz", None)}
-    as_text |= {place for place, column in numbers.items() if column.null_count == len(column)}
+    as_text.update(parsed.columns_with_bad_cells())
+    gaps = {place: column.null_count for place, column in numbers.items() if column.null_count}
     doubtful = _with_unusual_numbers(source) & set(numbers)
-    if source.options.missing_numbers:
-        doubtful |= {place for place, column in numbers.items() if column.null_count}
-    mixed = set(parsed.columns_with_bad_cells())
-    if again := sorted(as_text | doubtful | mixed):
+    doubtful |= {p for p in gaps if source.options.missing_numbers or gaps[p] == parsed.grid.n_rows}
+    if again := sorted(as_text | doubtful):
         rows = [[row.cells[place] for place in again] for row in parsed.rows()]
         for place, cells in zip(again, zip(*rows, strict=True), strict=True):
-            exact = (
-                _exact_numbers(cells, source) if place in doubtful and place not in mixed else None
-            )
+            exact = None if place in as_text else _exact_numbers(cells, columns[place], source)
             columns[place] = pa.array(cells) if exact is None else exact
     width = parsed.layout.width
     names = parsed.layout.names or [str(place) for place in range(width)]
@@ -125,6 +122,8 @@ def _with_unusual_numbers(source: InputFile) -> set[int]:
 
     layout, found = source.parsed.layout, set()
     anywhere = rf"""(?:^|[\s"\x{{{ord(layout.dialect.separator):x}}}]){_MAY_NOT_BE_A_FLOAT}"""
+    if layout.dialect.separator == "," and layout.decimal != ",":
+        anywhere = anywhere.replace(".,", ".")  # Digits do not run on into the next cell.
     text = pa.scalar(source.parsed.text, pa.large_binary())
     if pc.match_substring_regex(text, anywhere).as_py():
         rows = (row.cells for row in source.parsed.rows())
@@ -135,13 +134,23 @@ def _with_unusual_numbers(source: InputFile) -> set[int]:
     return found
 
 
-def _exact_numbers(cells: tuple[str, ...], source: InputFile) -> Any:
+def _prints_as(column: Any, cells: tuple[str, ...], source: InputFile) -> bool:
+    """A quick way to clear a column of floats that were printed with many decimal places."""
+    return not source.options.missing_numbers and all(
+        value is None or cell == f"{value:.{len(cell.partition('.')[2]) or 1}f}"
+        for cell, value in zip(cells, column.to_pylist(), strict=True)
+    )
+
+
+def _exact_numbers(cells: tuple[str, ...], as_read: Any, source: InputFile) -> Any:
     """`cells` as integers, floats or decimals, or None where only text would hold them.
 
     A number that only the options call a gap stays the number that it is.
     """
     import pyarrow as pa
 
+    if as_read.null_count < len(cells) and _prints_as(as_read, cells, source):
+        return as_read
     layout, distinct = source.parsed.layout, set(cells)
     mark = source.options.decimal or decimal_shown_by(distinct) or layout.decimal or "."
     numbers: dict[str, Any] = {cell: read_number(cell, mark) for cell in distinct}

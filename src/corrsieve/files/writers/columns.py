@@ -81,16 +81,19 @@ def _rows_at(rows: Any, kept: np.ndarray) -> Any:
             chunks = [chunk for start, stop in runs for chunk in column[start:stop].chunks]
             return pa.chunked_array(chunks, column.type).combine_chunks()
 
-    return pa.Table.from_arrays([*map(filtered, rows.columns)], schema=rows.schema)
+    try:
+        return rows.filter(mask)
+    except pa.ArrowNotImplementedError:
+        return pa.Table.from_arrays([*map(filtered, rows.columns)], schema=rows.schema)
 
 
 def _with_plain_categories(table: Any) -> Any:
     """Polars names its categories by string views, which PyArrow's writers cannot take."""
     import pyarrow as pa
 
-    for place, field in enumerate(table.schema):
-        kind = field.type
+    for place, kind in enumerate(table.schema.types):
         if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
             plain = pa.dictionary(kind.index_type, pa.large_string(), kind.ordered)
-            table = table.set_column(place, field.with_type(plain), table[place].cast(plain))
+            field = table.field(place).with_type(plain)
+            table = table.set_column(place, field, table[place].cast(plain))
     return table

@@ -209,12 +209,10 @@ class Copy:
             if self._format in ("json", "parquet") and len(set(names)) < len(names):
                 [(name, _)] = Counter(names).most_common(1)
                 raise InputError(f"several columns are named {name!r}; write CSV or Feather")
-            for name, column in zip(names, batch.columns, strict=True):
-                if (
-                    self._format == "json"
-                    and pa.types.is_floating(column.type)
-                    and pc.any(pc.is_inf(column.cast("double"))).as_py()
-                ):
+            columns = zip(names, batch.columns, strict=True) if self._format == "json" else ()
+            for name, column in columns:
+                is_float = pa.types.is_floating(column.type)
+                if is_float and pc.any(pc.is_inf(column.cast("double"))).as_py():
                     raise InputError(f"JSON has no infinity, as in {name!r}; write CSV or Parquet")
             yield batch
 
