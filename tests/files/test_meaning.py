@@ -68,6 +68,15 @@ def test_identifiers_that_are_numbers(tmp_path, corner):
     assert (turned.names, turned.n_rows) == ([*map(str, PLACES)], 4)
 
 
+def test_variables_are_named_by_a_column_that_tells_them_apart(tmp_path):
+    assert read_table(save(tmp_path, {"arm": "p", "gene": GENES}), transpose=True).names == GENES
+
+
+def test_annotation_that_is_asked_for_by_name_is_a_column(tmp_path):
+    path = save(tmp_path, {"Geneid": GENES, "Length": PLACES})
+    assert read_table(path, columns=["Length", "s1"]).numeric_names() == ["Length", "s1"]
+
+
 def test_observations_that_only_look_like_annotation(tmp_path):
     flagged = SAMPLES.assign(f1="P", f2="A", f3="P")[["s1", "f1", "s2", "f2", "s3", "f3", "s4"]]
     flagged.set_axis(GENES).to_csv(tmp_path / "t.csv")

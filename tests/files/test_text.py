@@ -313,6 +313,8 @@ def test_a_break_without_a_new_table(read, between):
         ("id,x,t,t,y\n,kg,C,F,m\n", ["x", "t C", "t F", "y"]),
         ("id,w,x,y,z\n,-,-,-,$\n", list("wxyz")),
         ("id,w,x,y,z\n,,,%,\n", list("wxyz")),
+        ("id,w,x,y,z\n,-,-,-,-\n", list("wxyz")),
+        ("Price,x,x,y,y\nTicker,p,q,p,q\n \nDate, , , ,\n", ["x p", "x q", "y p", "y q"]),
     ],
 )
 def test_headers_of_several_rows(read, top, names):

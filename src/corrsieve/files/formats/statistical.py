@@ -57,7 +57,7 @@ def _read_arff(content: bytes, kind: str, options: ReadOptions) -> tuple[Any, li
     """SciPy's reader refuses string attributes and levels that are not ASCII, so pandas does it."""
     import pandas as pd
 
-    text = to_utf8(content, options.encoding).decode()
+    text = to_utf8(content, options.encoding).decode().replace("\r", "\n")
     head, *rest = re.split(r"(?im)^[ \t]*@data\b.*", text, maxsplit=1)
     types = {
         "".join(name): float if word.lower() in ("numeric", "real", "integer") else "string"
@@ -68,7 +68,7 @@ def _read_arff(content: bytes, kind: str, options: ReadOptions) -> tuple[Any, li
     body = re.sub(r"(?m)^[ \t]*%.*", "", rest[0])
     if re.search(r"(?m)^[ \t]*\{", body):
         raise InputError("sparse ARFF is not read: save the table as libsvm or dense ARFF")
-    cells = body.count("\n") * len(types)
+    cells = body.count(",") + body.count("\n")
     options.require_room(8 * len(body) + _BYTES_PER_CELL * cells, f"its {cells:,} cells")
     quote = re.search("['\"]", body)
     frame = pd.read_csv(

@@ -36,7 +36,7 @@ FORMATS = {
     "BED": Format(
         r"#?chr(?:om)?\t(?:chrom)?start\t(?:chrom)?end\t",
         _BED_IDS,
-        "#?chr(?:om)?|(?:chrom)?(?:start|end)|gid|group_id|score|strand",
+        "#?chr(?:om)?|(?:chrom)?(?:start|end)|gid|group_id|strand",
         "genes",
     ),
     "genes by number": Format(rf"(?:{_GENE_IDS})\t", _GENE_IDS, "", "genes"),
@@ -103,7 +103,8 @@ def _likely_annotation(table: Table) -> list[int]:
 def without_annotation(table: Table, known: Annotation, options: ReadOptions) -> Table:
     """`table`, not yet transposed, with its numeric annotation skipped."""
     if not options.transpose:
-        return _set_aside(table, known.columns)
+        named = cut_at_commas(options.columns, table)
+        return _set_aside(table, [p for p in known.columns if str(table.name_of(p)) not in named])
     suspects = known.columns.union(() if options.observations else _likely_annotation(table))
     named = cut_at_commas([*options.observations, *options.exclude_observations], table)
     table = _set_aside(table, [p for p in suspects if str(table.name_of(p)) not in named])

@@ -71,7 +71,11 @@ class HeaderSearch:
         for record in above:
             if record.first_line == header.last_line + 1 and not record.is_comment:
                 numbers, texts = self._counts(record)
-                if texts and not numbers and not any(map(_MISTYPED_NUMBER.fullmatch, record.cells)):
+                cells = {*map(str.strip, record.cells)} - {""}
+                has_units = (
+                    texts and not numbers and not any(map(_MISTYPED_NUMBER.fullmatch, cells))
+                )
+                if has_units or (cells == {"-"} and not any("-" in row for row in self._body)):
                     return record.last_line
         return header.last_line
 

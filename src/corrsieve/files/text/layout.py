@@ -163,10 +163,11 @@ def _joined(
 
 def _below_index_name(last_line: int, records: list[Record]) -> int:
     """Below a header of several rows, pandas gives the name of the row labels a line of its own."""
-    below = [r.cells for r in records if r.first_line > last_line and not r.is_blank]
-    if len(below) < 2 or any(below[0][1:]):
+    below = [record for record in records if record.first_line > last_line and not record.is_blank]
+    if len(below) < 2 or any(map(str.strip, below[0].cells[1:])):
         return last_line
-    return last_line + heads_labels(below[0][0], [cells[0] for cells in below[1:]])
+    corner, *labels = (record.cells[0] for record in below[:4])
+    return below[0].last_line if heads_labels(corner, labels) else last_line
 
 
 def _unguarded(name: str) -> str:

@@ -241,10 +241,10 @@ class TextTable:
         if choice is False or not present:
             return None
         first = min(present)
-        if choice or first in table.skipped:
+        if choice or (first in table.skipped and not self.options.transpose):
             return first
-        otherwise = min(table.skipped, default=None) if self.options.transpose else None
-        if names is None:
+        otherwise = self._most_like_names(table) if self.options.transpose else None
+        if names is None or first in table.skipped:
             return otherwise
         column = table.values[:, 0]
         if self.options.missing_numbers:  # An identifier may equal the code for a gap.
@@ -255,6 +255,12 @@ class TextTable:
         if self.options.transpose and identifies and otherwise is None:
             named = named or _stands_out_as_ids(column, table.values[:, 1:_GLANCE])
         return first if nameless or named else otherwise
+
+    def _most_like_names(self, table: Table) -> int | None:
+        """The first column of text that mostly differs from row to row, as chromosomes do not."""
+        texts = sorted(table.skipped)
+        varied = (p for p in texts[:_GLANCE] if 2 * len({*(self._texts(p) or ())}) > table.n_rows)
+        return next(varied, min(texts, default=None))
 
     def _plain(self, table: Table) -> tuple[Table, dict[int, list[_BadCell]]]:
         table = without_annotation(table, self.layout.annotation, self.options)

@@ -32,21 +32,26 @@ class Rows:
         self._summaries: Counter[str] = Counter()
         self._last_line = 0
         held: deque[Record] = deque()
-        counters = []
+        counters, repeats = [], []
         records = layout.dialect.records(lines_of(self._text, layout.offset), layout.first_line)
         table = FirstTable(records, layout.kinds, layout.top)
         for record in table:
             self._last_line = record.last_line
-            if self._options.footer is None and record.cells and record.cells[0] in COUNTERS:
-                counters.append(record.cells[0])
+            label = _label(record)
+            if layout.header and record.cells == layout.header.cells and self._is_filler(record):
+                repeats.append(record.first_line)
+            elif self._options.footer is None and label in COUNTERS:
+                counters.append(label)
             elif not self._is_filler(record):
                 held.append(record)
-                if SUMMARY.fullmatch(label := _label(record)):
+                if SUMMARY.fullmatch(label):
                     self._summaries[label] += 1
             if len(held) > _LONGEST_FOOTER + (self._options.footer or 0):
                 yield self._even(held.popleft())
         self._cut_footer(held)
         yield from map(self._even, held)
+        if repeats:
+            self.notes.append(f"read on past a repeat of the header, on line {repeats[0]}")
         if counters:
             self.notes.append(f"ignored the counters {', '.join(counters)} (--footer 0 reads them)")
         if table.next_header is not None:
