@@ -27,14 +27,10 @@ _DURING_THE_JOB = (
     "during the job: set --max-memory well below what is free, ask for fewer pairs, "
     "or pick fewer columns with --columns"
 )
-# What helps when memory runs out, by the part of the package that was at work.
+# What helps when memory runs out, by the part that was at work. Readers give their own advice.
 _MEMORY_ADVICE = {
     "corrsieve.files.writers.": (
         "while writing: write Parquet or CSV, which go a part at a time, or free more memory"
-    ),
-    "corrsieve.files.": (
-        "while reading a file that is read whole, whatever --max-memory says: save it as Parquet, "
-        ".npy or Zarr, which are read in blocks, or free more memory"
     ),
     "corrsieve.queries.": _DURING_THE_JOB,
 }
