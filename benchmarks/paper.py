@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import matplotlib as mpl
 import numpy as np
+from corrsieve.engine.parts import sample_of
 from matplotlib.figure import Figure
 from matplotlib.patches import Arc, Ellipse
 
 import corrsieve as cs
 from benchmarks import datasets
 from corrsieve import fillmore
-from corrsieve.engine.parts import sample_of
 from corrsieve.runtime.threads import spans
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"

@@ -4,25 +4,44 @@ import numpy as np
 from scipy.stats import rankdata
 
 
-def correlations(x, others, method="pearson"):
+def _ranks(columns, shared):
+    # Rows left out rank first, which only shifts the ranks of the others.
+    return rankdata(np.where(shared, np.unique(columns, return_inverse=True)[1], -1), axis=0)
+
+
+def _centred(columns, shared, weights):
+    columns = columns - shared * columns[shared.argmax(axis=0), range(shared.shape[1])]
+    return columns - shared * ((weights * columns).sum(axis=0) / (weights * shared).sum(axis=0))
+
+
+def _biweights(columns, shared):
+    for column, rows in zip(columns.T, shared.T, strict=True):
+        if rows.any():
+            offsets = column[rows] - np.sort(column[rows])[rows.sum() // 2]
+            offsets -= np.median(offsets)
+            if reach := 9 * np.median(abs(offsets)):
+                column[rows] = offsets * np.maximum(1 - (offsets / reach) ** 2, 0) ** 2
+            else:
+                column[rows] = offsets - offsets.mean()
+    return columns
+
+
+def correlations(x, others, method="pearson", sample_weight=None):
     """r of column x with each of `others` on their shared rows (NaN if none), and those counts."""
+    weights = np.ones((len(x), 1)) if sample_weight is None else sample_weight[:, None]
     present = np.isfinite if method != "spearman" else lambda values: ~np.isnan(values)
-    shared = present(x)[:, None] & present(others)
-    n, units = shared.sum(axis=0), []
+    shared, units = present(x)[:, None] & present(others) & (weights > 0), []
     for columns in np.broadcast_arrays(x[:, None], others):
-        if method == "spearman":
-            # Rows left out rank first, which only shifts the ranks of the others.
-            columns = rankdata(
-                np.where(shared, np.unique(columns, return_inverse=True)[1], -1), axis=0
-            )
+        columns = _ranks(columns, shared) if method == "spearman" else columns
         columns = np.where(shared, columns, 0).astype(np.longdouble)
         with np.errstate(invalid="ignore"):
-            if method != "cosine":
-                columns -= shared * columns[shared.argmax(axis=0), range(len(n))]
-                columns -= shared * (columns.sum(axis=0) / n)
-            columns /= np.abs(columns).max(axis=0)
+            if method == "bicor":
+                columns = _biweights(columns, shared)
+            elif method != "cosine":
+                columns = _centred(columns, shared, weights)
+            columns = columns / np.abs(columns).max(axis=0) * np.sqrt(weights)
             units.append(columns / np.sqrt((columns * columns).sum(axis=0)))
-    return (units[0] * units[1]).sum(axis=0).astype(float).clip(-1, 1), n
+    return (units[0] * units[1]).sum(axis=0).astype(float).clip(-1, 1), shared.sum(axis=0)
 
 
 def correlation(x, y, method="pearson"):
@@ -30,17 +49,20 @@ def correlation(x, y, method="pearson"):
     return r[0], n[0]
 
 
-def ranked_pairs(data, against=None, method="pearson", sign="both", min_overlap=2, directed=False):
+def ranked_pairs(
+    data, against=None, sign="both", min_overlap=2, directed=False, window=None, **measure
+):
     """Every defined pair as (strength, left, right, r, n), strongest first."""
     pairs = []
     for left in range(data.shape[1] - (against is None)):
         first, others = (left + 1, data[:, left + 1 :]) if against is None else (0, against)
-        r, n = correlations(data[:, left], others, method)
+        r, n = correlations(data[:, left], others, **measure)
         strength = np.round({"both": abs(r), "positive": r, "negative": -r}[sign], 12)
         rows = zip(
             strength.tolist(), range(first, first + len(r)), r.tolist(), n.tolist(), strict=True
         )
         pairs += [(s, left, right, r, n) for s, right, r, n in rows if n >= min_overlap and r == r]
+    pairs = [pair for pair in pairs if window is None or abs(pair[1] - pair[2]) <= window]
     if directed and against is None:
         pairs += [(strength, right, left, r, n) for strength, left, right, r, n in pairs]
     return sorted(pairs, key=lambda pair: (-pair[0], pair[1], pair[2]))

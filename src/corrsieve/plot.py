@@ -15,14 +15,12 @@ from matplotlib.ticker import MaxNLocator
 
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
-from corrsieve.queries.request import whole_number
-from corrsieve.queries.scores import locate
+from corrsieve.queries.options import whole_number
 from corrsieve.reporting import Report
 from corrsieve.reporting.clouds import dot_styles
 from corrsieve.reporting.summary import Column, Listing, Pair
 from corrsieve.reporting.survey import Survey
 from corrsieve.reporting.wording import (
-    METHODS,
     amount,
     correlation,
     measurement,
@@ -45,7 +43,7 @@ def pairs(data: Any, ax: Axes | None = None, *, top: int = 15, **options: Any) -
     summary = _sections(data, options)
     listed = summary.pairs.listed[: whole_number("top", top, 1)]
     labels = [f"{_name(pair.left)} × {_name(pair.right)}" for pair in listed]
-    return _correlation_bars(ax, listed, labels, METHODS[summary.method])
+    return _correlation_bars(ax, listed, labels, summary.method.capitalize())
 
 
 def features(data: Any, ax: Axes | None = None, *, top: int = 15, **options: Any) -> Axes:
@@ -55,7 +53,7 @@ def features(data: Any, ax: Axes | None = None, *, top: int = 15, **options: Any
         raise InputError("there is no target: pass target= here, or to the report")
     target = summary.targets[0]
     listed = target.features.listed[: whole_number("top", top, 1)]
-    title = f"{METHODS[summary.method]} with {_name(target.column)}"
+    title = f"{summary.method.capitalize()} with {_name(target.column)}"
     return _correlation_bars(ax, listed, [_name(pair.right) for pair in listed], title)
 
 
@@ -64,7 +62,7 @@ def scatter(data: Any, ax: Axes | None = None, *, pair: Any = 0, **options: Any)
     wanted = None
     if isinstance(pair, tuple | list) and not isinstance(data, Report):
         table = as_table(data)
-        wanted = [locate(table, column) for column in pair]
+        wanted = [table.locate(column) for column in pair]
         if [*map(len, wanted)] != [1, 1]:
             raise InputError(f"pair must name two columns, not {pair!r}")
         data, pair = table.select(np.concatenate(wanted)), 0
@@ -101,7 +99,7 @@ def heat_map(data: Any, ax: Axes | None = None, **options: Any) -> Axes:
     ax, colours = _axes(ax, side + 2, side), colormaps["RdBu_r"].with_extremes(bad="0.6")
     r = np.array(cells.r, float)
     image = ax.imshow(r, colours, vmin=-1, vmax=1, aspect="auto", interpolation="none")
-    ax.figure.colorbar(image, ax=ax, shrink=0.6, label=METHODS[summary.method])
+    ax.figure.colorbar(image, ax=ax, shrink=0.6, label=summary.method.capitalize())
     style = _literal(*names)
     style["fontsize"] = "small" if len(names) <= 25 else "x-small"
     ax.set_xticks(range(len(names)), names, rotation=90, **style)

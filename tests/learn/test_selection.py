@@ -11,7 +11,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import corrsieve as cs
-from corrsieve.queries.selecting import choosing, shortlist
+from corrsieve.engine.tuning import Tuning
+from corrsieve.queries.options import SignedOptions
+from corrsieve.queries.request import Request
+from corrsieve.queries.selecting.choosing import choose_columns
+from corrsieve.queries.selecting.links import Linker
+from corrsieve.queries.selecting.targets import target_source
 from tests.oracle import correlations
 from tests.scores.brute import greedy, matrix_of, messy
 
@@ -67,11 +72,8 @@ def test_a_pipeline_is_tuned_and_pickled():
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("way", ["alone", "together", "sweep"])
 @pytest.mark.parametrize(("gaps", "method", "sign"), [(0, "pearson", 0), (0.5, "spearman", -1)])
-def test_each_target_gets_its_best_columns(monkeypatch, store, way, gaps, method, sign):
-    monkeypatch.setattr(choosing, "_SHARED_COLUMNS", 2048 * (way == "together"))
-    monkeypatch.setattr(choosing, "_suits_sweep", lambda *_: way == "sweep")
+def test_each_target_gets_its_best_columns(store, gaps, method, sign):
     X = messy(40, 36, gaps)
     y = np.random.default_rng(1).normal(size=(40, 4)) + np.nan_to_num(X[:, [0, 7, 8, 12]])
     y[:, 2] = 3
@@ -90,18 +92,13 @@ def test_each_target_gets_its_best_columns(monkeypatch, store, way, gaps, method
         assert set(fitted.get_support(indices=True)) == set(fitted.selected_.flat) - {-1}
 
 
-@pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("method", ["pearson", "cosine"])
-@pytest.mark.parametrize("sign", ["both", "negative"])
-def test_the_shortlist_loses_no_column(monkeypatch, order, method, sign):
-    X = np.asarray(messy(40, 300, 0.1), order=order)
-    y = np.random.default_rng(1).normal(size=(40, 5)) / 9 - np.nan_to_num(X[:, [0, 6, 7, 8, 12]])
-    chooser = cs.SelectByCorrelation(2, method=method, sign=sign)
-    expected = chooser.fit(X, y).selected_
-    for name, value in {"_MANY_VALUES": 0, "_RUN_VALUES": 200, "_BLOCK_VALUES": 900}.items():
-        monkeypatch.setattr(shortlist, name, value)
-    monkeypatch.setattr(shortlist, "_SHORTEST_RUN", 50)
-    np.testing.assert_array_equal(chooser.fit(X, y).selected_, expected)
+def test_targets_that_search_for_repeats_alone_get_the_same_columns():
+    X, y = messy(40, 36, 0.5), np.random.default_rng(1).normal(size=(40, 4))
+    expected = cs.SelectByCorrelation(5, max_correlation=0.4).fit(X, y).selected_
+    request = Request(X, {"tuning": Tuning(shared_columns=0)}, SignedOptions)
+    repeats = Linker(request.scheduler, 0, 0.4)
+    chosen, _ = choose_columns(request, target_source(y, request), 5, repeats)
+    np.testing.assert_array_equal(chosen, expected)
 
 
 def test_each_class_is_a_target():

@@ -1,12 +1,10 @@
 import pytest
 
-from corrsieve.queries.selecting import links
+from corrsieve.engine.tuning import Tuning
 
 
 @pytest.fixture(params=["listed", "halved"])
-def splitting(request, monkeypatch):
-    """Makes a few links too many to list, as millions are in a large table."""
-    if request.param == "halved":
-        monkeypatch.setattr(links, "_FEW_LINKS", 2)
-        monkeypatch.setattr(links, "_LINKS_PER_COLUMN", 0)
-        monkeypatch.setattr(links, "_SAMPLED_LINKS", 1)
+def splitting(request):
+    """The option that makes a few links too many to list, as millions are in a large table."""
+    halved = Tuning(few_links=2, links_per_column=0, sampled_links=1)
+    return {"tuning": halved} if request.param == "halved" else {}

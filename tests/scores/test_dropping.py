@@ -12,6 +12,7 @@ from corrsieve.queries.selecting.dropping import count_kept
 from tests.oracle import correlations
 from tests.scores.brute import greedy, matrix_of, messy
 
+LEAST = {"prefer": "least_redundant"}
 STRENGTHS = {"both": np.abs, "positive": np.positive, "negative": np.negative}
 
 
@@ -22,10 +23,10 @@ def case(gaps, method="pearson"):
     return data, matrix_of(data, method, 20)[0]
 
 
-def assert_selection(selection, r, threshold, keys, sign="both", forced=()):
+def assert_selection(selection, r, threshold, keys, sign="both", forced=(), highest_first=False):
     """`keys` come before C² in the order of turns."""
     strengths, void = STRENGTHS[sign](r), np.isnan(r.diagonal())
-    order = np.lexsort([np.nansum(r**2, axis=1).round(9), *keys])
+    order = np.lexsort([np.nansum(r**2, axis=1).round(9) * (-1 if highest_first else 1), *keys])
     kept = sorted(greedy(strengths, threshold, order[~void[order]], forced))
     assert selection.kept.tolist() == kept
     linked = ~void[selection.dropped]
@@ -45,7 +46,9 @@ def assert_selection(selection, r, threshold, keys, sign="both", forced=()):
 def test_the_least_redundant_go_first(splitting, store, gaps, method):
     data, r = case(gaps, method)
     for threshold in (0, 0.35, 0.6, 1):
-        selection = cs.drop_correlated(store(data), threshold, method=method)
+        selection = cs.drop_correlated(
+            store(data), threshold, method=method, sign="both", **LEAST, **splitting
+        )
         assert_selection(selection, r, threshold, [])
 
 
@@ -53,7 +56,13 @@ def test_the_least_redundant_go_first(splitting, store, gaps, method):
 def test_one_sided_thresholds(splitting, sign):
     data, r = case(0.5)
     for threshold in (-0.1, 0.4):
-        assert_selection(cs.drop_correlated(data, threshold, sign=sign), r, threshold, [], sign)
+        assert_selection(
+            cs.drop_correlated(data, threshold, sign=sign, **LEAST, **splitting),
+            r,
+            threshold,
+            [],
+            sign,
+        )
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
@@ -67,25 +76,49 @@ def test_other_preferences(splitting, store):
         "fewest_gaps": (~np.isfinite(data)).sum(axis=0),
         "first": np.arange(36),
     }.items():
-        assert_selection(cs.drop_correlated(store(data), 0.4, prefer=prefer, y=y), r, 0.4, [key])
+        assert_selection(
+            cs.drop_correlated(store(data), 0.4, prefer=prefer, y=y, **splitting), r, 0.4, [key]
+        )
+
+
+def test_priorities_and_the_most_redundant(splitting):
+    data, r = case(0)
+    priorities = np.random.default_rng(0).permutation(36)
+    found = cs.drop_correlated(data, 0.4, prefer=priorities, **splitting)
+    assert_selection(found, r, 0.4, [-priorities])
+    for prefer in ("most_redundant", "auto"):
+        found = cs.drop_correlated(data, 0.4, prefer=prefer, **splitting)
+        assert_selection(found, r, 0.4, [], highest_first=True)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_only_a_partner_in_the_window_drops_a_column(splitting, store):
+    data, r = case(0.5)
+    near = np.where(abs(np.subtract.outer(range(36), range(36))) <= 4, r, np.nan)
+    found = cs.drop_correlated(store(data), 0.3, window=4, **LEAST, **splitting)
+    assert_selection(found, near, 0.3, [])
 
 
 def test_named_columns_stay_even_as_copies_or_constants(splitting):
     data, r = case(0)
     forced = [0, 1, 3, 5, *range(20, 36)]
-    assert_selection(cs.drop_correlated(data, 0.4, keep=forced), r, 0.4, [], forced=forced)
+    assert_selection(
+        cs.drop_correlated(data, 0.4, keep=forced, **LEAST, **splitting), r, 0.4, [], forced=forced
+    )
 
 
 def test_counts_at_several_thresholds(splitting):
     data, thresholds = case(0.5)[0], [0.9, 0.3, 1, 0.5]
     expected = [len(cs.drop_correlated(data, each, keep=1).kept) for each in thresholds]
-    assert count_kept(data, thresholds, keep=1, scores=cs.redundancy(data)) == expected
+    assert count_kept(data, thresholds, keep=1, scores=cs.redundancy(data), **splitting) == expected
 
 
 def test_order_and_names_change_nothing():
     columns = {"u": [1, 1, -1, -1], "w": [2, 0, 0, -2], "v": [1, -1, 1, -1]}
     for order in permutations(columns):
-        selection = cs.drop_correlated(np.transpose([columns[name] for name in order]), 0.7)
+        selection = cs.drop_correlated(
+            np.transpose([columns[name] for name in order]), 0.7, **LEAST
+        )
         assert [order[at] for at in selection.dropped] == ["w"]
     data = np.random.default_rng(0).normal(size=(12, 300))
     shuffled = np.random.default_rng(1).permutation(300)
@@ -153,6 +186,8 @@ def test_the_result_names_columns_and_keeps_text():
         ({"prefer": "target"}, "requires y"),
         ({"prefer": "target", "y": [1, 2]}, "3 rows, not 2"),
         ({"prefer": "target", "y": [1, 1, 1]}, "target is constant"),
+        ({"y": "b"}, "not its name"),
+        ({"prefer": [1]}, "a number for each of the table's 2 columns"),
         ({"keep": "z"}, "no column is named 'z'"),
         ({"keep": [2]}, "not a position"),
     ],

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.engine.sums import copies
+from corrsieve.engine.tuning import Tuning
 from corrsieve.tables import stored
 from tests.scores.brute import assert_scores, messy
 
@@ -60,13 +60,12 @@ def test_adjusting_removes_the_floor_and_the_notice(caplog):
     assert "at most 49 effective columns" in caplog.text
 
 
-def test_columns_on_the_edge_of_being_copies(monkeypatch):
-    monkeypatch.setattr(copies, "_BLOCK", 8)
+def test_columns_on_the_edge_of_being_copies():
     rng = np.random.default_rng(0)
     data = rng.normal(size=(20, 4)).repeat(100, axis=1) * rng.choice([-1, 1], 400)
     data += rng.normal(size=data.shape) * rng.choice([0, 1e-7, 1e-5, 3e-5], 400)
     r = np.corrcoef(data.T)
-    assert_scores(cs.redundancy(data), r, np.full(r.shape, 20))
+    assert_scores(cs.redundancy(data, tuning=Tuning(block_width=30)), r, np.full(r.shape, 20))
 
 
 def test_the_result_keeps_positions_and_names():
@@ -88,7 +87,7 @@ def test_the_result_keeps_positions_and_names():
         (lambda t: cs.redundancy(t, adjusted="yes"), "True or False"),
         (lambda t: cs.redundancy(t, sample_weight=[1, 2]), r"shape \(3,\)"),
         (lambda t: cs.redundancy(t, sample_weight=[1, -1, 1]), "not negative"),
-        (lambda t: cs.redundancy(t, max_memory="1kB"), "need at least 18MB"),
+        (lambda t: cs.redundancy(t, max_memory="1kB"), "needs at least 18MB"),
         (lambda t: cs.redundancy(t).weights_at(2), "from 0 to 1"),
         (lambda t: cs.effective_columns(t, [0, 1]), "map labels"),
         (lambda t: cs.effective_columns(t, {"a": []}), "'a' has no numeric column"),
@@ -124,8 +123,6 @@ def test_threads_change_nothing():
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_a_cluster_gives_the_same_results(monkeypatch, tmp_path):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr("corrsieve.engine.sums.work.Work.fitting", lambda *_, **__: 7)
-    monkeypatch.setattr("corrsieve.engine.sums.sparse.suits_sparse", lambda work: True)
     monkeypatch.setattr(stored, "LARGE_BYTES", 0)
     np.save(tmp_path / "wide.npy", messy(24, 60, 0.2))
     tables = [tmp_path / "wide.npy", messy(70, 30, 0.2), sparse.csc_array(messy(40, 50))]
@@ -135,7 +132,8 @@ def test_a_cluster_gives_the_same_results(monkeypatch, tmp_path):
         distributed.Client(local) as client,
     ):
         for table in tables:
-            there, here = cs.redundancy(table, client=client), cs.redundancy(table)
+            tuning = Tuning(block_width=7, summer="sparse" if sparse.issparse(table) else None)
+            there, here = cs.redundancy(table, client=client, tuning=tuning), cs.redundancy(table)
             np.testing.assert_allclose(there.c2, here.c2, rtol=1e-12)
             np.testing.assert_allclose(there.weights, here.weights, rtol=1e-12)
         there, here = (cs.drop_correlated(tables[0], 0.5, client=c) for c in (client, None))

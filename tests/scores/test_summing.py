@@ -7,8 +7,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.engine.sums import pairwise, summing, tall, tiles, wide
-from corrsieve.engine.sums import sparse as sparse_scores
+from corrsieve.engine.tuning import Tuning
 from corrsieve.tables import Table
 from corrsieve.tables.stored import RawMatrix
 from tests.scores.brute import assert_scores, matrix_of, messy
@@ -19,33 +18,29 @@ def stored(data, folder):
     return Table.of(RawMatrix(folder / "table.bin", 0, data.strides[0], data.shape, data.dtype))
 
 
-@pytest.fixture(params=["whole", "pieces", "stored", "tiles", "panels", "sparse", "sparse blocks"])
-def store(request, monkeypatch, tmp_path):
-    """Sends a small table down the path that a large one takes."""
-    if request.param in ("pieces", "stored", "tiles"):
-        monkeypatch.setattr(pairwise, "TILE", 16)
-        monkeypatch.setattr(wide, "_LARGEST_BAND", 9)
-        monkeypatch.setattr(wide, "_PANEL", 4)
-        monkeypatch.setattr(wide, "_KEPT_BYTES", 0)
-        monkeypatch.setattr("corrsieve.measures.shifted._SAMPLE_ROWS", 3)
-        monkeypatch.setattr(tall, "_WIDEST_BAND", 8)
-        monkeypatch.setattr(tall, "_LONGEST_TASK", 12_000)
-        monkeypatch.setattr(tall, "_WIDEST_KEPT", 100 * (request.param == "pieces"))
-        monkeypatch.setattr("corrsieve.engine.sums.work.Work.fitting", lambda *_, **__: 17)
-    if request.param == "tiles":
-        monkeypatch.setattr(summing, "_summer", lambda work: None)
-        monkeypatch.setattr(tiles, "_FEW_CHECKS", 0)
-    if request.param == "panels":
-        monkeypatch.setattr(pairwise, "_SMALL_COST", -np.inf)
-        monkeypatch.setattr(pairwise, "_WIDEST_BLOCK", 40)
-        monkeypatch.setattr("corrsieve.engine.sums.panels._PANEL", 32)
-    if request.param == "sparse":
-        monkeypatch.setattr(sparse_scores, "_PANEL_ENTRY_COST", 0.5)
-        monkeypatch.setattr(sparse_scores, "suits_sparse", lambda work: True)
-        monkeypatch.setattr(tiles, "_FEW_CHECKS", 0)
-    if request.param == "stored":
-        return lambda data: stored(data, tmp_path)
-    return sparse.csr_array if "sparse" in request.param else np.asarray
+PIECES = {"tile": 16, "longest_side": 33, "block_width": 17}
+ROUTES = {
+    "whole": Tuning(),
+    "tall": Tuning(summer="tall", **PIECES),
+    "wide": Tuning(summer="wide", tile=16, longest_side=9, block_width=17),
+    "stored": Tuning(kept_bytes=0, **PIECES),
+    "tiles": Tuning(summer="pairs", few_checks=0, **PIECES),
+    "panels": Tuning(small_cost=-np.inf, block_width=20),
+    "sparse": Tuning(summer="sparse", panel_entry_cost=0.5, few_checks=0),
+    "sparse blocks": Tuning(),
+}
+
+
+@pytest.fixture(params=ROUTES)
+def score(request, tmp_path):
+    """`redundancy`, by the route that a large table takes."""
+
+    def run(data, **options):
+        data = stored(data, tmp_path) if request.param == "stored" else data
+        data = sparse.csr_array(data) if "sparse" in request.param else data
+        return cs.redundancy(data, tuning=ROUTES[request.param], **options)
+
+    return run
 
 
 @cache
@@ -55,24 +50,39 @@ def case(shape, gaps, method):
     return data, *matrix_of(data, method, 5)
 
 
-@pytest.mark.parametrize("method", ["pearson", "spearman", "cosine"])
+@pytest.mark.parametrize("method", ["pearson", "spearman", "cosine", "bicor"])
 @pytest.mark.parametrize("gaps", [0, 0.1, 1])
 @pytest.mark.parametrize("shape", [(24, 50), (70, 30)])
-def test_scores_match_the_brute_force(store, shape, gaps, method):
+def test_scores_match_the_brute_force(score, shape, gaps, method):
     data, r, n = case(shape, gaps, method)
     for adjusted in (False, True):
-        scores = cs.redundancy(store(data), method=method, adjusted=adjusted, min_overlap=5)
+        scores = score(data, method=method, adjusted=adjusted, min_overlap=5)
         assert_scores(scores, r, n, adjusted, method)
 
 
 @pytest.mark.parametrize("method", ["pearson", "cosine"])
 @pytest.mark.parametrize("gaps", [0, 0.5])
 @pytest.mark.parametrize("shape", [(24, 50), (70, 30)])
-def test_whole_weights_are_repeated_rows(store, shape, gaps, method):
+def test_whole_weights_are_repeated_rows(score, shape, gaps, method):
     data = np.delete(messy(*shape, gaps), 10, axis=1)
     weights = np.random.default_rng(0).integers(0, 4, len(data))
-    weighted = cs.redundancy(store(data), method=method, min_overlap=2, sample_weight=weights / 7)
+    weighted = score(data, method=method, min_overlap=2, sample_weight=weights / 7)
     repeated = cs.redundancy(data.repeat(weights, axis=0), method=method, min_overlap=2)
     np.testing.assert_allclose(weighted.c2, repeated.c2, rtol=1e-10)
     np.testing.assert_allclose(weighted.weights, repeated.weights, rtol=1e-10)
     np.testing.assert_array_equal(weighted.copy_of, repeated.copy_of)
+
+
+@pytest.mark.parametrize("gaps", [0, 1])
+def test_pairs_outside_the_window_add_nothing(score, gaps):
+    data, r, n = case((24, 50), gaps, "pearson")
+    near = np.where(abs(np.subtract.outer(range(50), range(50))) <= 4, r, np.nan)
+    assert_scores(score(data, window=4, adjusted=True, min_overlap=5), near, n, adjusted=True)
+
+
+def test_panels_add_up_as_tiles_do():
+    data = messy(30, 420, 1)
+    routes = Tuning(small_cost=-np.inf), Tuning(small_cost=np.inf)
+    panels, tiles = (cs.redundancy(data, tuning=tuning) for tuning in routes)
+    np.testing.assert_allclose(panels.weights, tiles.weights, rtol=1e-11)
+    np.testing.assert_array_equal(panels.copy_of, tiles.copy_of)

@@ -1,21 +1,17 @@
 """Awkward tables, a way to force each screen, and the comparison with the oracle."""
 
 from collections import Counter
-from contextlib import contextmanager
-from unittest import mock
 
 import numpy as np
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.engine import executor
-from corrsieve.engine.routes import Route
-from corrsieve.engine.screens.sieve.bridges import Bridges, principal_bridges, principal_directions
-from corrsieve.engine.screens.sieve.plan import Planner
+from corrsieve.engine.tuning import Tuning
 from tests.oracle import ranked_pairs
 
-SCREENS = ["plain", "sieve", "postings"]
+SCREENS = ["blas", "sieve", "sparse"]
 METHODS = ["pearson", "spearman", "cosine"]
+ALL_METHODS = [*METHODS, "bicor"]
 SIGNS = ["both", "positive", "negative"]
 
 KINDS = {
@@ -48,35 +44,13 @@ def make_table(kind, shape, seed=0, gaps=0.0):
     return table
 
 
-@contextmanager
-def forced(screen, width=10**9):
-    """Send every search to one screen, at most `width` columns at a time."""
-    with mock.patch.object(executor, "choose_route", lambda sides, job: Route(screen, width)):
-        yield
+def forced(screen, **settings):
+    """The option that sends a search to one screen."""
+    return {"tuning": Tuning(screen=screen, **settings)}
 
 
 def store_for(screen):
-    return sparse.csc_array if screen == "postings" else np.asarray
-
-
-def bridges_named(choice, draft):
-    """Bridges as `Bridges.describe` names them, or "whole". Folds may be "mixed"."""
-    n_rows, count = draft.job.n_rows, int(choice.split()[0].replace("whole", "0"))
-    if choice.endswith("principal"):
-        sample = draft.units(np.arange(len(draft.values)))
-        return principal_bridges(principal_directions(sample, count), count)
-    mixed = choice.endswith("mixed") and not draft.facts["gaps"].any()
-    return Bridges(n_rows, count if 0 < count < n_rows else n_rows, mixed=mixed)
-
-
-@contextmanager
-def on_bridges(choice):
-    """Send every search through the sieve, on the given bridges."""
-    with (
-        forced("sieve"),
-        mock.patch.object(Planner, "choose", lambda self, *_: bridges_named(choice, self._draft)),
-    ):
-        yield
+    return sparse.csc_array if screen == "sparse" else np.asarray
 
 
 def assert_pairs(found, expected):
@@ -88,7 +62,13 @@ def assert_pairs(found, expected):
 
 def assert_searches_agree(data, against=None, k=7, store=lambda table: table, **options):
     """All three searches give what the oracle does."""
-    meaning = {"method": "pearson", "sign": "both", "min_overlap": 3}
+    meaning = {
+        "method": "pearson",
+        "sign": "both",
+        "min_overlap": 3,
+        "window": None,
+        "sample_weight": None,
+    }
     meaning |= {name: options.pop(name) for name in list(options) if name in meaning}
     directed = ranked_pairs(data, against, directed=True, **meaning)
     pairs = directed if against is not None else [pair for pair in directed if pair[1] < pair[2]]

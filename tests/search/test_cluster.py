@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.engine import executor
+from corrsieve.engine.shards import Shard
 from corrsieve.runtime import cluster
 from tests.search.support import assert_searches_agree, forced, make_table
 
@@ -27,13 +27,14 @@ def client():
 
 @pytest.mark.parametrize(
     ("screen", "store"),
-    [("plain", np.asarray), ("sieve", np.asarray), ("postings", sparse.csc_array)],
+    [("blas", np.asarray), ("sieve", np.asarray), ("sparse", sparse.csc_array)],
 )
 def test_workers_find_what_the_oracle_does(client, screen, store):
     table = make_table("signed sparse", (40, 90), gaps=0.02)
-    with forced(screen, width=60):
-        assert_searches_agree(table, store=store, client=client)
-        assert_searches_agree(table[:, :20], table[:, 20:], store=store, client=client)
+    assert_searches_agree(table, store=store, client=client, **forced(screen, shard_width=60))
+    assert_searches_agree(
+        table[:, :20], table[:, 20:], store=store, client=client, **forced(screen, shard_width=60)
+    )
 
 
 def test_workers_read_their_own_blocks(client, tmp_path):
@@ -41,10 +42,13 @@ def test_workers_read_their_own_blocks(client, tmp_path):
     table = make_table("factors", (50, 900))
     stored = zarr.create_array(tmp_path / "table.zarr", shape=table.shape, dtype=table.dtype)
     stored[:] = table
-    with forced("plain", width=600), mock.patch.object(cluster, "_LARGEST_MESSAGE", 50_000):
-        with mock.patch.object(client, "scatter", side_effect=AssertionError):
-            found = cs.top_pairs(stored, 50, client=client)
-        assert list(found) == list(cs.top_pairs(table, 50))
+    route = forced("blas", shard_width=600)
+    with (
+        mock.patch.object(cluster, "_LARGEST_MESSAGE", 50_000),
+        mock.patch.object(client, "scatter", side_effect=AssertionError),
+    ):
+        found = cs.top_pairs(stored, 50, client=client, **route)
+    assert list(found) == list(cs.top_pairs(table, 50, **route))
 
 
 def test_a_task_with_too_many_pairs_is_cut_smaller(client):
@@ -63,21 +67,23 @@ def test_a_client_must_be_one():
 
 @pytest.mark.parametrize("largest_message", [0, 1 << 30], ids=["scattered", "inline"])
 def test_killing_a_worker_changes_nothing(client, largest_message):
-    table, sent, branch = make_table("factors", (30, 600)), [], executor.Task.branch
+    table, sent, branch = make_table("factors", (30, 600)), [], Shard.branch
     client.wait_for_workers(2)
     victim = min(client.run(os.getpid).values())
 
-    def kill_midway(task, collector):
+    def kill_midway(shard, collector, sink):
         sent.append(collector.bars[0])
         if len(sent) == 8:
             os.kill(victim, signal.SIGKILL)
-        return branch(task, collector)
+        return branch(shard, collector, sink)
 
-    with forced("plain", width=200):
-        expected = list(cs.top_pairs(table, 40))
-        with (
-            mock.patch.object(executor.Task, "branch", kill_midway),
-            mock.patch.object(cluster, "_LARGEST_MESSAGE", largest_message),
-        ):
-            assert list(cs.top_pairs(table, 40, client=client)) == expected
+    expected = list(cs.top_pairs(table, 40, **forced("blas", shard_width=200)))
+    with (
+        mock.patch.object(Shard, "branch", kill_midway),
+        mock.patch.object(cluster, "_LARGEST_MESSAGE", largest_message),
+    ):
+        assert (
+            list(cs.top_pairs(table, 40, client=client, **forced("blas", shard_width=200)))
+            == expected
+        )
     assert sent[-1] > sent[0], "later tasks get a higher bar"

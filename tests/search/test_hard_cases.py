@@ -54,9 +54,10 @@ def listed(pairs):
 def test_alone(name, screen):
     columns, options, expected = CASES[name]
     table = store_for(screen)(np.array(columns).T)
-    with forced(screen):
-        assert listed(cs.top_pairs(table, 9, **options)) == expected
-        assert listed(cs.pairs_above(table, abs(expected[-1][2]), **options)) == expected
+    assert listed(cs.top_pairs(table, 9, **options, **forced(screen))) == expected
+    assert (
+        listed(cs.pairs_above(table, abs(expected[-1][2]), **options, **forced(screen))) == expected
+    )
 
 
 @pytest.mark.parametrize("screen", SCREENS)
@@ -66,16 +67,15 @@ def test_planted(name, screen):
     case = np.tile(np.array(columns).T, (20, 1))
     table = np.random.default_rng(0).integers(-99, 99, (len(case), 300)).astype(case.dtype)
     table[:, 100::50][:, : case.shape[1]] = case
-    with forced(screen):
-        found = cs.pairs_above(
-            store_for(screen)(table), abs(expected[-1][2]), min_overlap=60, **options
-        )
+    found = cs.pairs_above(
+        store_for(screen)(table), abs(expected[-1][2]), min_overlap=60, **options, **forced(screen)
+    )
     planted = found[(found.left % 50 == 0) & (found.left > 50) & (found.right % 50 == 0)]
     planted = planted[planted.right < 100 + 50 * case.shape[1]]
     assert listed(planted) == [(100 + 50 * i, 100 + 50 * j, r, 20 * n) for i, j, r, n in expected]
 
 
-@pytest.mark.parametrize("screen", ["plain", "sieve"])
+@pytest.mark.parametrize("screen", ["blas", "sieve"])
 def test_frames(screen):
     nullable = pd.DataFrame(
         {
@@ -86,23 +86,25 @@ def test_frames(screen):
     )
     repeated = pd.DataFrame([[1, 1, 4], [2, 3, 3], [3, 2, 2], [4, 4, 1]], columns=[*"aab"])
     mixed = pd.DataFrame({"time": 17 * 10**17 + np.arange(5), "value": np.array(ZIGZAG, float)})
-    with forced(screen):
-        assert listed(cs.top_pairs(nullable)) == [
-            (0, 1, sqrt(25 / 28), 3),
-            (0, 2, sqrt(128 / 175), 4),
-            (1, 2, sqrt(9 / 35), 4),
-        ]
-        assert listed(cs.top_pairs(repeated)) == [(0, 2, -1, 4), (0, 1, 0.8, 4), (1, 2, -0.8, 4)]
-        assert listed(cs.top_pairs(mixed)) == [(0, 1, 0.8, 5)]
+    assert listed(cs.top_pairs(nullable, **forced(screen))) == [
+        (0, 1, sqrt(25 / 28), 3),
+        (0, 2, sqrt(128 / 175), 4),
+        (1, 2, sqrt(9 / 35), 4),
+    ]
+    assert listed(cs.top_pairs(repeated, **forced(screen))) == [
+        (0, 2, -1, 4),
+        (0, 1, 0.8, 4),
+        (1, 2, -0.8, 4),
+    ]
+    assert listed(cs.top_pairs(mixed, **forced(screen))) == [(0, 1, 0.8, 5)]
 
 
-@pytest.mark.parametrize(("screen", "gaps"), [("sieve", 0), ("sieve", 3), ("postings", 0)])
+@pytest.mark.parametrize(("screen", "gaps"), [("sieve", 0), ("sieve", 3), ("sparse", 0)])
 def test_a_sea_of_ties(screen, gaps):
     column = np.random.default_rng(0).poisson(0.5, 50) * 1.0
     column[:gaps] = nan
     table = store_for(screen)(np.repeat(column[:, None], 20_000, axis=1))
-    with forced(screen):
-        found = cs.top_pairs(table, 10)
+    found = cs.top_pairs(table, 10, **forced(screen))
     assert list(found) == [(0, right, 1.0) for right in range(1, 11)]
     assert found.stats["checked"] < 2e6
 

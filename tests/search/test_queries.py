@@ -26,7 +26,7 @@ TABLE = make_table("factors", (30, 8))
     [
         (lambda: cs.top_pairs(TABLE, 0), "k must be"),
         (lambda: cs.neighbors(TABLE, 2.5), "k must be"),
-        (lambda: cs.pairs_above(TABLE, 1.1), "threshold must be from 0 to 1"),
+        (lambda: cs.pairs_above(TABLE, 1.1), "threshold must be a number from 0 to 1"),
         (lambda: cs.pairs_above(TABLE, -0.5), "unless sign is"),
         (lambda: cs.pairs_above(TABLE, np.nan), "threshold"),
         (lambda: cs.top_pairs(TABLE[:1]), "at least 2 rows"),
@@ -38,9 +38,13 @@ TABLE = make_table("factors", (30, 8))
             lambda: cs.neighbors(pd.Series(TABLE[:, 0]).sort_values(), against=pd.DataFrame(TABLE)),
             "other row labels",
         ),
-        (lambda: cs.top_pairs(TABLE, method="kendall"), "method must be one of"),
+        (lambda: cs.top_pairs(TABLE, method="kendal"), "method must be one of"),
         (lambda: cs.top_pairs(TABLE, sign="+"), "sign must be one of"),
         (lambda: cs.top_pairs(TABLE, min_overlap=31), "only 30 rows"),
+        (lambda: cs.top_pairs(TABLE, min_overlap=1.5), "share from 0 to 1"),
+        (lambda: cs.top_pairs(TABLE, window=0), "window must be"),
+        (lambda: cs.top_pairs(TABLE, sample_weight=-(TABLE[:, 0] ** 2)), "not negative"),
+        (lambda: cs.top_pairs(TABLE, sample_weight=np.ones(30), method="bicor"), "not 'bicor'"),
         (lambda: cs.top_pairs(TABLE, n_jobs=0), "n_jobs"),
         (lambda: cs.top_pairs(TABLE, max_memory="lots"), "such as 300MB"),
         (lambda: cs.top_pairs(np.eye(3000), max_memory="1MB"), "needs at least"),
@@ -94,8 +98,9 @@ def test_rare_columns_are_skipped_by_default(store):
 
 def test_batches_make_up_the_whole_result():
     table = make_table("factors", (30, 1500))
-    with forced("sieve", 700):
-        batches = list(cs.iter_pairs_above(table, 0.9, max_memory="20MB"))
+    batches = list(
+        cs.iter_pairs_above(table, 0.9, max_memory="20MB", **forced("sieve", shard_width=700))
+    )
     assert len(batches) > 3
     assert all(np.all(np.diff(abs(batch.r)) < 1e-12) for batch in batches)
     assert sorted(pair for batch in batches for pair in batch) == sorted(cs.pairs_above(table, 0.9))

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
@@ -10,6 +10,18 @@ from typing import Any, get_args, get_origin
 import click
 
 _FIRST_PANELS = ("Arguments", "Options")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What a parameter's annotation says. Without `flags`, an option goes by its name."""
+
+    metavar: str | None
+    help: str
+    panel: str | None = None
+    flags: tuple[str, ...] = ()
+    min: int | None = None
+    is_argument: bool = False
 
 
 class Command(click.Command):
@@ -49,7 +61,7 @@ class Command(click.Command):
             if isinstance(parameter, click.Argument):
                 panels["Arguments"].append((spec.metavar, spec.help))
             else:
-                panel = getattr(spec, "rich_help_panel", None) or "Options"
+                panel = getattr(spec, "panel", None) or "Options"
                 panels.setdefault(panel, []).append(parameter.get_help_record(ctx))
         for panel, rows in panels.items():
             if rows:
@@ -63,10 +75,9 @@ def epilog(examples: str) -> str:
     return "\n  ".join(["\b\nExamples:", *lines]) if lines else ""
 
 
-def _as_click(parameter: inspect.Parameter, spec: Any) -> click.Parameter:
-    if type(spec).__name__ == "ArgumentInfo":
+def _as_click(parameter: inspect.Parameter, spec: Spec) -> click.Parameter:
+    if spec.is_argument:
         return click.Argument([parameter.name], metavar=spec.metavar)
-    flags = [flag for flag in (spec.default, *spec.param_decls) if isinstance(flag, str)]
     kind = parameter.annotation.__origin__
     if isinstance(kind, UnionType):
         [kind] = set(get_args(kind)) - {NoneType}
@@ -90,7 +101,7 @@ def _as_click(parameter: inspect.Parameter, spec: Any) -> click.Parameter:
     if parameter.default not in (None, parameter.empty):
         default = getattr(parameter.default, "value", parameter.default)
         settings |= {"default": default, "show_default": True}
-    names = [parameter.name, *(flags or [f"--{parameter.name.replace('_', '-')}"])]
+    names = [parameter.name, *(spec.flags or [f"--{parameter.name.replace('_', '-')}"])]
     return click.Option(
         names, metavar=spec.metavar, help=spec.help, multiple=repeats, callback=finish, **settings
     )

@@ -4,17 +4,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from corrsieve.cli.measuring import Measuring, SignOption
 from corrsieve.cli.options import (
     Cluster,
     File,
     Format,
-    Method,
-    MethodOption,
-    MinOverlap,
     Output,
     Resources,
-    Sign,
-    SignOption,
     option,
 )
 from corrsieve.cli.printing import counted, notice
@@ -32,6 +28,8 @@ _SHOWN = 50
 
 
 class Prefer(StrEnum):
+    AUTO = "auto"
+    MOST_REDUNDANT = "most-redundant"
     LEAST_REDUNDANT = "least-redundant"
     TARGET = "target"
     FEWEST_GAPS = "fewest-gaps"
@@ -40,6 +38,7 @@ class Prefer(StrEnum):
 
 def drop(
     file: File,
+    measuring: Measuring,
     reading: Reading,
     resources: Resources,
     cluster: Cluster,
@@ -51,18 +50,15 @@ def drop(
         list[str] | None, option(None, "COL", "Always kept, in place of its partners. Repeatable.")
     ] = None,
     prefer: Annotated[
-        Prefer | None,
-        option(None, None, "Who is kept first (target if any, else least-redundant)."),
-    ] = None,
+        Prefer, option(None, None, "Who is kept first. auto goes by gaps, the target, and then C².")
+    ] = Prefer.AUTO,
     output: Annotated[
         Path | None, option("Output", "FILE", "Write the kept columns here.", "-o", "--output")
     ] = None,
     format: Annotated[
         Format | None, option("Output", None, "Of the list of dropped columns.")
     ] = None,
-    method: MethodOption = Method.PEARSON,
-    sign: SignOption = Sign.BOTH,
-    min_overlap: MinOverlap = None,
+    sign: SignOption = None,
 ) -> None:
     """Drop columns until no two are correlated at R or more.
 
@@ -84,20 +80,20 @@ def drop(
     source = reading.open(file)
     copy = None if output is None else Copy(source, output)
     targets, forced = source.whole.find(listed(target, source)), listed(keep, source)
-    table, y = source.table(also=forced).without(targets), None
-    if target and prefer in (None, Prefer.TARGET):
+    table, options = measuring.apply(source, source.table(also=forced).without(targets))
+    y = None
+    if target and prefer in (Prefer.AUTO, Prefer.TARGET):
         try:
             y = _target_values(source, targets)
         except InputError as error:
-            if prefer is not None:
+            if prefer is Prefer.TARGET:
                 raise
-            notice(f"{error}; the least redundant columns go first")
-    prefer = prefer or (Prefer.LEAST_REDUNDANT if y is None else Prefer.TARGET)
+            notice(f"{error}; gaps and C² alone decide which columns stay")
 
     from corrsieve.queries.selecting.dropping import drop_correlated
 
-    options = resources.keywords() | {"method": method.value, "sign": sign.value, "keep": forced}
-    options |= {"prefer": prefer.name.lower(), "y": y, "min_overlap": min_overlap}
+    options |= resources.keywords() | {"sign": measuring.sign(sign), "keep": forced}
+    options |= {"prefer": prefer.name.lower(), "y": y}
     with cluster.client() as client:
         selection = drop_correlated(table, above, client=client, **options)
     if copy is not None:
@@ -117,11 +113,12 @@ def _target_values(source: "InputFile", positions: "np.ndarray") -> Any:
     """The targets as numbers. A text column is read as class labels."""
     from corrsieve.files.writers.copying import text_column
     from corrsieve.queries.selecting.targets import target_table
+    from corrsieve.tables.storage import held
 
     table = source.whole.select(positions).load()
     if not table.skipped:
         return target_table(table, table.n_rows)
-    columns: dict[int, Any] = dict(zip(table.positions, table.values.T, strict=True))
+    columns: dict[int, Any] = dict(zip(table.positions, held(table.values).T, strict=True))
     for position, reason in table.skipped.items():
         if (labels := text_column(source, position)) is None:
             raise InputError(f"the target {table.name_of(position)!r} cannot be used: {reason}")

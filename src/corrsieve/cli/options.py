@@ -8,28 +8,15 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
+from corrsieve.cli.commands import Spec
 from corrsieve.cli.printing import counted, format_table, notice, say
 from corrsieve.errors import InputError
 from corrsieve.runtime.memory import memory_budget
 
 
 def option(panel: str | None, metavar: str | None, about: str, *flags: str, **more: Any) -> Any:
-    """A Typer option under the heading `panel` of the help."""
-    return typer.Option(*flags, metavar=metavar, help=about, rich_help_panel=panel, **more)
-
-
-class Method(StrEnum):
-    PEARSON = "pearson"
-    SPEARMAN = "spearman"
-    COSINE = "cosine"
-
-
-class Sign(StrEnum):
-    BOTH = "both"
-    POSITIVE = "positive"
-    NEGATIVE = "negative"
+    """An option under the heading `panel` of the help."""
+    return Spec(metavar, about, panel, flags, more.get("min"))
 
 
 class Format(StrEnum):
@@ -39,11 +26,12 @@ class Format(StrEnum):
     JSON = "json"
 
 
-_SEARCH, _RUNNING, _OUTPUT = "Correlation", "Resources", "Output"
+_RUNNING, _OUTPUT = "Resources", "Output"
 
 File = Annotated[
     str,
-    typer.Argument(
+    Spec(
+        is_argument=True,
         metavar="FILE",
         help="CSV or other text, Parquet, Feather, NumPy, .mtx, .h5ad, 10x, Zarr, Excel, Stata, "
         "SAS, SPSS, ARFF or libsvm. Use - for standard input.",
@@ -52,27 +40,6 @@ File = Annotated[
 OutputPath = Annotated[
     Path, option(_OUTPUT, "FILE", "The file to write, in its extension's format.", "-o", "--output")
 ]
-MethodOption = Annotated[Method, option(_SEARCH, None, "How to measure.", case_sensitive=False)]
-SignOption = Annotated[Sign, option(_SEARCH, None, "Rank by |r|, r or -r.", case_sensitive=False)]
-MinOverlap = Annotated[
-    int | None, option(_SEARCH, "N", "Rows a pair must share (half the rows, from 3 to 30).")
-]
-MinNonzero = Annotated[
-    int | None, option(_SEARCH, "N", "Non-zeros a column needs (3 from 100 rows up, else 1).")
-]
-
-
-@dataclass
-class Searching:
-    """Which pairs count, and how they rank."""
-
-    method: MethodOption = Method.PEARSON
-    sign: SignOption = Sign.BOTH
-    min_overlap: MinOverlap = None
-    min_nonzero: MinNonzero = None
-
-    def keywords(self) -> dict[str, Any]:
-        return vars(self) | {"method": self.method.value, "sign": self.sign.value}
 
 
 @dataclass

@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
+from corrsieve.cli.measuring import Measuring, MinNonzero, SignOption
 from corrsieve.cli.options import (
     Cluster,
     File,
     Output,
     Resources,
-    Searching,
     option,
 )
 from corrsieve.cli.printing import notice, notice_skipped
@@ -34,7 +34,7 @@ _NS_PER_P_VALUE = 300
 
 def pairs(
     file: File,
-    searching: Searching,
+    measuring: Measuring,
     output: Output,
     reading: Reading,
     resources: Resources,
@@ -52,6 +52,8 @@ def pairs(
     against: Annotated[
         str | None, option(None, "FILE", "Pair with the columns of a file with the same rows.")
     ] = None,
+    sign: SignOption = None,
+    min_nonzero: MinNonzero = None,
 ) -> None:
     """List the most correlated pairs of columns.
 
@@ -64,7 +66,7 @@ def pairs(
     if sum(choice is not None for choice in (top, above, per_column)) > 1:
         raise InputError("give only one of --top, --above and --per-column")
     output.protect(reading.inputs(file, against))
-    data, partners, hint = _tables(file, against, target, reading)
+    data, partners, keywords, hint = _tables(file, against, target, reading, measuring)
 
     def show(batches: "Iterator[Pairs]") -> None:
         first = next(batches)
@@ -82,7 +84,10 @@ def pairs(
     from corrsieve.queries import searches
 
     with cluster.client() as client:
-        keywords = searching.keywords() | resources.keywords()
+        keywords |= resources.keywords() | {
+            "sign": measuring.sign(sign),
+            "min_nonzero": min_nonzero,
+        }
         keywords |= {"against": partners, "client": client}
         if above is None and per_column is None:
             found = searches.top_pairs(data, top or _DEFAULT_TOP, **keywords)
@@ -95,28 +100,29 @@ def pairs(
             batches: Any = searches.iter_pairs_above(data, above, **keywords)
             # Closing stops a search whose output has failed or is no longer read.
             with closing(batches):
-                show(_sorted_if_few(batches, min(room, _MOST_SORTED), searching.sign.value))
+                show(_sorted_if_few(batches, min(room, _MOST_SORTED), keywords["sign"]))
             return
     show(iter([found]))
 
 
 def _tables(
-    file: str, against: str | None, target: list[str] | None, reading: Reading
-) -> "tuple[Table, Table | None, str]":
-    """The two sides, and a hint if the file seems to need --transpose."""
+    file: str, against: str | None, target: list[str] | None, reading: Reading, measuring: Measuring
+) -> "tuple[Table, Table | None, dict[str, Any], str]":
+    """The two sides, the keywords for r, and a hint if the file seems to need --transpose."""
     source, other = (
         reading.open_both(file, against) if against else (reading.read(reading.source(file)), None)
     )
     names, hint = listed(target, source), turning_hint(source)
-    data, partners = source.table(also=names), other.table() if other else None
+    data, keywords = measuring.apply(source, source.table(also=names))
+    partners = other.table() if other else None
     if not names:
-        return data, partners, hint
+        return data, partners, keywords, hint
     positions = data.find(names)
     targets = data.select(positions)
     if not len(targets.positions):
         position, reason = next(iter(targets.skipped.items()), (positions[0], "empty"))
         raise InputError(f"the target {data.name_of(position)!r} cannot be used: {reason}")
-    return targets, partners or data.without(positions), hint
+    return targets, partners or data.without(positions), keywords, hint
 
 
 def _sorted_if_few(batches: "Iterator[Pairs]", most: int, sign: str) -> "Iterator[Pairs]":
@@ -137,7 +143,7 @@ def _merged(batches: "list[Pairs]", sign: str) -> "Pairs":
     import numpy as np
 
     from corrsieve.engine.candidates import Candidates
-    from corrsieve.engine.job import SIGNS
+    from corrsieve.engine.grades import SIGNS
 
     fields = ("left", "right", "r", "n")
     arrays: Any = {name: np.concatenate([getattr(b, name) for b in batches]) for name in fields}

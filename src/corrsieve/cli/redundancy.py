@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
+from corrsieve.cli.measuring import Measuring
 from corrsieve.cli.options import (
     Cluster,
     File,
-    Method,
-    MethodOption,
-    MinOverlap,
     Output,
     Resources,
     option,
@@ -25,6 +23,7 @@ _SHOWN = 50
 
 def redundancy(
     file: File,
+    measuring: Measuring,
     output: Output,
     reading: Reading,
     resources: Resources,
@@ -37,8 +36,6 @@ def redundancy(
         bool, option(None, None, "Take off what chance alone adds to C².", "--adjusted")
     ] = False,
     top: Annotated[int | None, option(None, "K", "Only the K most redundant.", min=1)] = None,
-    method: MethodOption = Method.PEARSON,
-    min_overlap: MinOverlap = None,
 ) -> None:
     """Score how much each column repeats the others.
 
@@ -58,9 +55,10 @@ def redundancy(
     from corrsieve.queries.scores import score_groups
 
     groups = _groups(group, source) if group else {None: None}
-    options = resources.keywords() | {"min_overlap": min_overlap, "adjusted": adjusted}
+    table, options = measuring.apply(source, source.table())
+    options |= resources.keywords() | {"adjusted": adjusted}
     with cluster.client() as client:
-        found = score_groups(source.table(), groups, method=method.value, client=client, **options)
+        found = score_groups(table, groups, client=client, **options)
     notice_skipped(
         (
             {at: why for each in found.values() for at, why in each.skipped.items()},

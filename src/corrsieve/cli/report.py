@@ -3,13 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
+from corrsieve.cli.measuring import Method, MinNonzero
 from corrsieve.cli.options import (
     Cluster,
     File,
-    Method,
-    MethodOption,
-    MinNonzero,
-    MinOverlap,
     Resources,
     option,
 )
@@ -19,6 +16,7 @@ from corrsieve.cli.reading import Reading, listed
 
 def report(
     file: File,
+    method: Method,
     reading: Reading,
     resources: Resources,
     cluster: Cluster,
@@ -31,8 +29,6 @@ def report(
     ] = None,
     top: Annotated[int, option(None, "K", "How many pairs to list.", min=1)] = 200,
     title: Annotated[str | None, option(None, "TEXT", "The heading (the file's name).")] = None,
-    method: MethodOption = Method.PEARSON,
-    min_overlap: MinOverlap = None,
     min_nonzero: MinNonzero = None,
 ) -> None:
     """Show a table's redundancy in one page.
@@ -53,8 +49,8 @@ def report(
         check_output(path, reading.inputs(file))
         format_of(path)
     source = reading.open(file)
-    options = resources.keywords() | {"min_overlap": min_overlap, "min_nonzero": min_nonzero}
-    options |= {"target": listed(target, source), "k": top, "method": method.value}
+    options = resources.keywords() | method.keywords() | {"min_nonzero": min_nonzero}
+    options |= {"target": listed(target, source), "k": top}
     with cluster.client() as client:
         made = reporting.report(source, title=title, client=client, **options)
     for path in output:

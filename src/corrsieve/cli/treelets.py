@@ -4,7 +4,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from corrsieve.cli.options import File, OutputPath, Resources, Sign, SignOption, option
+from corrsieve.cli.measuring import Sign
+from corrsieve.cli.options import File, OutputPath, Resources, option
 from corrsieve.cli.printing import counted, notice, notice_skipped
 from corrsieve.cli.reading import Reading
 from corrsieve.errors import InputError
@@ -28,7 +29,7 @@ def treelets(
     standardize: Annotated[
         bool, option(None, None, "Scale the columns to unit variance first.", "--standardize")
     ] = False,
-    sign: SignOption = Sign.BOTH,
+    sign: Annotated[Sign, option("Correlation", None, "Merge by |r|, r or -r.")] = Sign.BOTH,
     merges: Annotated[
         Path | None, option("Output", "FILE", "Also write the tree, one row for each level.")
     ] = None,
@@ -77,16 +78,19 @@ def treelets(
 
 
 def _complete_values(table: "Table", components: int | None, resources: Resources) -> Any:
-    from corrsieve.engine.parts import Part
     from corrsieve.learn.treelets.tree import checked_components, refuse_gaps, require_output
-    from corrsieve.queries.request import make_job
+    from corrsieve.queries.request import Request
+    from corrsieve.tables.storage import held
 
     if not (width := len(table.positions)):
         raise InputError("the table has no numeric column")
-    job = make_job(table.n_rows, **resources.keywords())
+    request = Request(table, resources.keywords())
+    job = request.job
     loading = table.is_stored * table.n_rows * width * table.values.dtype.itemsize
-    require_output(job.n_rows, checked_components(components, width) or width, job.memory, loading)
-    values = Part.of(table).prepared(job)
+    require_output(
+        job.n_rows, checked_components(components, width) or width, job.budget.total, loading
+    )
+    values = held(job.measure.recode(request.sources[0], job.team, compiled=True))
     refuse_gaps(values, lambda column: table.name_of(table.positions[column]))
     return values
 

@@ -6,12 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from corrsieve.measures.formulas import LAST_PARTNER, PARTNER_BITS, grade, strength_of
+from corrsieve.engine.grades import LAST_PARTNER, PARTNER_BITS, grade, strength_of
 from corrsieve.runtime.threads import spans
 
 _CACHED = 1 << 14
-# A pair in the result, and its share of the copies that sorting makes.
-BYTES_PER_PAIR = 100
 _DTYPES = (np.int32, np.int32, np.float64, np.float64, np.int32)
 
 
@@ -98,3 +96,8 @@ def stable_order(keys: np.ndarray) -> np.ndarray:
     keys.sort()
     keys &= (1 << bits) - 1
     return keys
+
+
+def new_output(room: int) -> tuple[np.ndarray, ...]:
+    """Room for compiled code to write the left, right, r and radius of candidates."""
+    return tuple(np.empty(room, dtype) for dtype in _DTYPES[:4])

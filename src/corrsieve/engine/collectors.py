@@ -11,11 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 from corrsieve.engine.candidates import Candidates, stable_order
-from corrsieve.measures.formulas import LAST_PARTNER, OPEN, grade, strength_of
+from corrsieve.engine.grades import LAST_PARTNER, OPEN, THRESHOLD_TOLERANCE, grade, strength_of
 
 Check = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-THRESHOLD_TOLERANCE = 1e-12
 # Closer to ±1 than this is rounding, and exact copies should read as exactly 1.
 _PERFECT = 1 - 1e-14
 _FEW = 2048
@@ -34,11 +33,15 @@ class Collector:
         The most pairs that one column can have in the result.
     directed : bool
         Whether (a, b) and (b, a) are different results, which belong to a and to b.
+    sink : callable or None
+        Takes checked pairs, a `batch` at a time, from a collector that need not hold them.
     """
 
     quota: int | None = None
     directed = False
     check: Check
+    sink: Callable[[Candidates], None] | None = None
+    batch = _CHECK_BATCH
 
     def __init__(self, sign: int, bars: np.ndarray) -> None:
         self.sign, self.bars = sign, bars
@@ -79,6 +82,9 @@ class Collector:
     def branch(self, bars: np.ndarray) -> Self:
         """An empty collector for the same query, on the columns that have these bars."""
         raise NotImplementedError
+
+    def use_compiled_code(self) -> None:
+        """The screen has loaded Numba, so the collector may use it too."""
 
     def _is_due(self) -> bool:
         raise NotImplementedError
@@ -170,13 +176,9 @@ class Above(Collector):
         bars[:] = grade(threshold - THRESHOLD_TOLERANCE, LAST_PARTNER)
         super().__init__(sign, bars)
         self.threshold = threshold
-        self.batch = _CHECK_BATCH
-        self.sink: Callable[[Candidates], None] | None = None
 
     def branch(self, bars: np.ndarray) -> Self:
-        branch = type(self)(self.sign, bars, self.threshold)
-        branch.batch = self.batch
-        return branch
+        return type(self)(self.sign, bars, self.threshold)
 
     def _is_due(self) -> bool:
         return self.sink is not None and self._fresh >= self.batch
@@ -203,7 +205,7 @@ class PerColumn(Collector):
     def branch(self, bars: np.ndarray) -> Self:
         return type(self)(self.sign, bars, self.quota)
 
-    def raise_bars_eagerly(self) -> None:
+    def use_compiled_code(self) -> None:
         """Raise the bars at every offer, with compiled code, and not only when pairs pile up."""
         self._heaps = np.full((self._owners(), self.quota), OPEN)
 

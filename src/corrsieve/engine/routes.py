@@ -1,113 +1,151 @@
-"""Which screen a job gets, and how wide its parts may be."""
+"""Which screen a job gets, and how many columns that may be given."""
 
+import shutil
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import NamedTuple
 
 import numpy as np
 
-from corrsieve.engine.job import SCRATCH_SHARE, Job, Screen, count_pairs
-from corrsieve.engine.parts import Part
-from corrsieve.engine.screens.blas import PlainScreen
-from corrsieve.errors import TooLargeError
-from corrsieve.measures.moments import read_block
-from corrsieve.measures.tiles import TILE
-from corrsieve.runtime.memory import format_size
-from corrsieve.runtime.process import is_only_job
+from corrsieve.engine.job import Job
+from corrsieve.engine.screens import Screen
+from corrsieve.engine.screens.blas import BlasScreen
+from corrsieve.engine.tuning import ScreenName
+from corrsieve.measures.verdicts import count_gaps
+from corrsieve.tables.source import Source
+from corrsieve.tables.storage import is_sparse
 
-# A job this small is over, in about 10 ms, long before Numba could be imported.
-_SMALL_WORK, _SMALL_VALUES = 2.5e8, 2e6
-# One this brief, without gaps, is over by the time that Numba has loaded.
-_BRIEF_WORK, _BRIEF_VALUES = 1.2e10, 1.6e7
-# With gaps, Spearman may have to rank every pair again, which NumPy does slowly.
-_SMALL_RANKING = 4e6
-_TALL_ROWS, _NARROW = 1 << 16, 64
 _BYTES_PER_COLUMN = 250
 _BYTES_PER_ENTRY = 48
-_DENSE_PARTS_BYTES = 128e6
+# For each value: its draft, and up to three planes of sketches.
+_DRAFT_BYTES, _SKETCH_BYTES = 2, 3
+_DENSE_BLOCKS_BYTES = 128e6
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     """`width` is the most columns that one screen may be given."""
 
-    screen: Literal["plain", "sieve", "postings"]
+    screen: ScreenName
     width: int
 
-    def open(self, parts: Sequence[Part], job: Job) -> Screen:
-        matrices: list[Any] = [
-            part.prepared(job, streamed=self.screen == "plain") for part in parts
-        ]
-        if self.screen == "plain":
-            return PlainScreen(matrices, job)
+    def open(self, sources: Sequence[Source], job: Job) -> Screen:
+        if self.screen == "blas":
+            return BlasScreen(sources, job)
         if self.screen == "sieve":
-            from corrsieve.engine.screens.sieve.screen import dense_screen
+            from corrsieve.engine.screens.sieve.screen import Sieve
 
-            return dense_screen(matrices, job)
-        from corrsieve.engine.screens.sparse.screen import Postings
+            return Sieve(sources, job, sieve_layout(sources, job))
+        from corrsieve.engine.screens.sparse.screen import SparseScreen
 
-        return Postings(matrices, job)
-
-
-def choose_route(sides: Sequence[Part], job: Job) -> Route:
-    n_rows, width = job.n_rows, sum(map(len, sides))
-    pairs = count_pairs(*sides)
-    if _is_small(sides, job):
-        return Route("plain", width)
-    room = job.memory - max(SCRATCH_SHARE * job.memory, job.scratch)
-    if any(side.is_sparse for side in sides):
-        entries = sum(side.matrix.nnz if side.is_sparse else n_rows * len(side) for side in sides)
-        if _suits_postings(sides, pairs, n_rows):
-            per_column = _BYTES_PER_COLUMN / 2 + _BYTES_PER_ENTRY * entries / width
-            return Route("postings", _fitting(room, per_column, job))
-        room = min(room, max(_DENSE_PARTS_BYTES, 2 * _BYTES_PER_ENTRY * entries, 1000 * n_rows))
-    # A copy of what is on disk, the ranks, the drafts and up to three planes of sketches.
-    copy = max(side.matrix.dtype.itemsize * side.is_stored for side in sides)
-    ranks = 8 * (job.method == "spearman")
-    per_column = _BYTES_PER_COLUMN + n_rows * (copy + ranks / 2 + 5)
-    crowded = room < per_column * min(width, 4 * TILE) and n_rows > 4 * TILE
-    if crowded or (n_rows > _TALL_ROWS and width <= _NARROW):
-        per_column = n_rows * (copy + ranks) if ranks else 9 * min(n_rows, 4096) * (width > TILE)
-        return Route("plain", _fitting(room, per_column + _BYTES_PER_COLUMN, job))
-    return Route("sieve", _fitting(room, per_column, job))
+        return SparseScreen(sources, job)
 
 
-def _is_small(sides: Sequence[Part], job: Job) -> bool:
-    pairs, values = count_pairs(*sides), job.n_rows * sum(map(len, sides))
-    work = pairs * (job.n_rows + 200)
-    if work <= _SMALL_WORK and values <= _SMALL_VALUES:
-        return not (
-            job.drift and pairs * job.n_rows > _SMALL_RANKING and any(map(_has_gaps, sides))
-        )
-    brief = work <= _BRIEF_WORK and values <= min(_BRIEF_VALUES, job.memory / 40)
-    return is_only_job() and brief and not any(map(_has_gaps, sides))
+def choose_route(sources: Sequence[Source], pairs: int, job: Job) -> Route:
+    n_rows, width, budget, tuning = job.n_rows, sum(map(len, sources)), job.budget, job.tuning
+    if tuning.screen is None and _is_small(sources, pairs, job):
+        return Route("blas", min(width, tuning.shard_width))
+    screen, copy = tuning.screen or _cheapest(sources, pairs, job), _copy_bytes(sources, job)
+    if screen == "sparse":
+        entries = sum(source.n_entries for source in sources)
+        most = budget.columns(_BYTES_PER_COLUMN / 2 + _BYTES_PER_ENTRY * entries / width, least=4)
+    elif screen == "blas":
+        kept = 9 * min(n_rows, 4096) * (width > tuning.tile)
+        held = n_rows * (copy + 4) if job.measure.copy_bytes else kept
+        most = budget.columns(_BYTES_PER_COLUMN + held, least=4)
+    else:
+        size = _BYTES_PER_COLUMN + n_rows * (copy + _DRAFT_BYTES + _SKETCH_BYTES)
+        most = min(budget.columns(size, least=4), max(4, int(_room(sources, job) / size)))
+        if most < width:
+            # What is known of each column stays in memory, and so do the drafts if they must.
+            drafts = 0 if _may_spill(sources, job) else _DRAFT_BYTES * n_rows
+            most = max(most, int(0.6 * _room(sources, job) / (_BYTES_PER_COLUMN + drafts)))
+    return Route(screen, min(most, tuning.shard_width))
 
 
-def _has_gaps(side: Part) -> bool:
-    return bool(np.isnan(read_block(side.matrix, slice(None), slice(None))).any())
+class Layout(NamedTuple):
+    """How the sieve holds its index.
+
+    Unless the prepared columns are `resident`, they are read again for the pairs that are checked.
+    Drafts that are `spilled` lie in a scratch file. A task has at most `task_width` columns.
+    """
+
+    resident: bool
+    spilled: bool
+    task_width: int
 
 
-def _fitting(room: float, per_column: float, job: Job) -> int:
-    least = max(4 * per_column / (1 - SCRATCH_SHARE), 4 * per_column + job.scratch, 16e6)
-    if job.memory < least:
-        raise TooLargeError(
-            f"max_memory is {format_size(job.memory)}, "
-            f"but this search needs at least {format_size(1.1 * least)}"
-        )
-    return max(4, int(room / per_column))
+def sieve_layout(sources: Sequence[Source], job: Job) -> Layout:
+    n_rows, width, copy = job.n_rows, sum(map(len, sources)), _copy_bytes(sources, job)
+    room = _room(sources, job) - _BYTES_PER_COLUMN * width
+    if width > job.tuning.task_width:
+        return Layout(not copy, True, job.tuning.task_width)
+    if n_rows * width * (copy + _DRAFT_BYTES + _SKETCH_BYTES) <= room:
+        return Layout(True, False, width)
+    drafts = _DRAFT_BYTES * n_rows * width
+    spilled = drafts > 0.7 * room and _may_spill(sources, job)
+    each = n_rows * (max(_SKETCH_BYTES, 1.5 * copy) + _DRAFT_BYTES * spilled)
+    return Layout(not copy, spilled, max(4, int((room - drafts * (not spilled)) / each)))
 
 
-def _suits_postings(sides: Sequence[Part], pairs: float, n_rows: int) -> bool:
-    """Compare the products that sparse storage leaves with the cost, in ns, of dense blocks."""
-    lengths, gappy = [], 0.0
-    for side in sides:
-        if not side.is_sparse:
-            lengths.append(np.full(n_rows, float(len(side))))
+def _copy_bytes(sources: Sequence[Source], job: Job) -> int:
+    """For each value: a copy of what is on disk, and what preparing it takes."""
+    loading = max(source.matrix.dtype.itemsize * source.is_stored for source in sources)
+    return loading + job.measure.copy_bytes
+
+
+def _room(sources: Sequence[Source], job: Job) -> float:
+    """The memory for columns, which follows the non-zeros of a sparse table."""
+    if not any(source.is_sparse for source in sources):
+        return job.budget.for_columns
+    entries = sum(source.n_entries for source in sources)
+    fair = max(_DENSE_BLOCKS_BYTES, 2 * _BYTES_PER_ENTRY * entries, 1000 * job.n_rows)
+    return min(job.budget.for_columns, fair)
+
+
+def _may_spill(sources: Sequence[Source], job: Job) -> bool:
+    if any(source.is_sparse for source in sources):
+        return False
+    try:
+        free = shutil.disk_usage(tempfile.gettempdir()).free
+    except OSError:
+        return False
+    return 4 * _DRAFT_BYTES * job.n_rows * sum(map(len, sources)) < free
+
+
+def _is_small(sources: Sequence[Source], pairs: int, job: Job) -> bool:
+    width = sum(map(len, sources))
+    tiled = pairs if job.window is None else pairs + width * min(width // 2, job.tuning.tile)
+    if not job.tuning.is_small(job.n_rows, width, tiled):
+        return False
+    if job.measure.linear or pairs * job.n_rows <= job.tuning.few_checks:
+        return True
+    return not any(count_gaps(source.matrix, job.measure.is_gap).any() for source in sources)
+
+
+def _cheapest(sources: Sequence[Source], pairs: int, job: Job) -> ScreenName:
+    n_rows, width, tuning = job.n_rows, sum(map(len, sources)), job.tuning
+    if any(source.is_sparse for source in sources) and job.measure.stays_sparse:
+        products = _sparse_products(sources, pairs)
+        if tuning.suits_sparse_screen(n_rows, width, pairs, products):
+            return "sparse"
+    size = _BYTES_PER_COLUMN + n_rows * (_copy_bytes(sources, job) + _DRAFT_BYTES + _SKETCH_BYTES)
+    cramped = _room(sources, job) < size * min(width, 4 * tuning.tile) and n_rows > 4 * tuning.tile
+    if cramped and width > 4 * tuning.tile and _may_spill(sources, job):
+        cramped = _room(sources, job) < size * tuning.narrow
+    return "blas" if cramped or (n_rows > tuning.tall_rows and width <= tuning.narrow) else "sieve"
+
+
+def _sparse_products(sources: Sequence[Source], pairs: int) -> float:
+    """The products that sparse storage leaves. A pair with gaps is checked, which costs many."""
+    lengths, checks = [], 0.0
+    for source in sources:
+        matrix = source.matrix
+        if not is_sparse(matrix):
+            lengths.append(np.full(source.n_rows, float(len(source))))
             continue
-        matrix = side.matrix
-        lengths.append(np.bincount(matrix.indices, minlength=n_rows).astype(np.float64))
+        lengths.append(np.bincount(matrix.indices, minlength=source.n_rows).astype(np.float64))
         if matrix.dtype.kind == "f":
-            gaps = np.count_nonzero(~np.isfinite(matrix.data))
-            gappy += min(1.0, gaps / len(side)) * (100 + 10 * matrix.nnz / len(side))
-    sparse_cost = 0.3 * float(lengths[0] @ lengths[-1]) + 2 * gappy * pairs
-    return sparse_cost < n_rows * (pairs / 600 + 0.5 * sum(map(len, sides)))
+            gappy = min(1.0, np.count_nonzero(~np.isfinite(matrix.data)) / len(source))
+            checks += gappy * pairs * (700 + 70 * matrix.nnz / len(source))
+    share = pairs / max(len(sources[0]) * len(sources[-1]) / (3 - len(sources)), 1)
+    return float(lengths[0] @ lengths[-1]) * min(share, 1) + checks

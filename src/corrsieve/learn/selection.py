@@ -1,6 +1,5 @@
 """Estimators that keep some of the columns."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +8,16 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from corrsieve.engine.job import Method, Sign
-from corrsieve.engine.parts import Part
+from corrsieve.engine.grades import SIGNS
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
 from corrsieve.learn.inputs import checked_count, refusing_input
-from corrsieve.queries.request import make_job
-from corrsieve.queries.scores import require_numbers
+from corrsieve.queries.options import Sign, SignedOptions, checked_threshold
+from corrsieve.queries.request import Request
 from corrsieve.queries.selecting.choosing import choose_columns
 from corrsieve.queries.selecting.dropping import drop_correlated
 from corrsieve.queries.selecting.links import Linker
-from corrsieve.queries.selecting.preferences import Preference
-from corrsieve.queries.selecting.targets import target_table
+from corrsieve.queries.selecting.targets import target_source
 from corrsieve.storing.state import Stored
 from corrsieve.tables import Table
 
@@ -97,12 +94,12 @@ class DropCorrelated(_Selector):
     Parameters
     ----------
     threshold : float, default=0.9
-    prefer : {"least_redundant", "target", "fewest_gaps", "first"}, default="least_redundant"
-        Which columns get their turn first: the lowest C², the highest |r| with `y`, the fewest
-        missing values, or the earliest. Only "first" depends on the order of the columns.
+    prefer : str or array of shape (n_features,), default="auto"
+        Which columns get their turn first, as in `drop_correlated`. "auto" goes by the gaps, then
+        by |r| with `y` if there is one, and then by the higher C².
     keep : names, positions or patterns, optional
         These go first, and are kept even where they are correlated with each other.
-    method, sign, min_overlap, n_jobs, max_memory
+    method, sign, window, min_overlap, n_jobs, max_memory
         As in `top_pairs`.
 
     Attributes
@@ -116,18 +113,19 @@ class DropCorrelated(_Selector):
     --------
     >>> X = [[2, 1, 1], [0, 1, -1], [0, -1, 1], [-2, -1, -1]]
     >>> DropCorrelated(0.7).fit(X).get_support()
-    array([False,  True,  True])
+    array([ True, False, False])
     """
 
     def __init__(
         self,
         threshold: float = 0.9,
         *,
-        prefer: Preference = "least_redundant",
+        prefer: Any = "auto",
         keep: Any = None,
-        method: Method = "pearson",
-        sign: Sign = "both",
-        min_overlap: int | None = None,
+        method: str = "pearson",
+        sign: Sign | None = None,
+        window: int | str | None = None,
+        min_overlap: float | None = None,
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
     ) -> None:
@@ -136,6 +134,7 @@ class DropCorrelated(_Selector):
         self.keep = keep
         self.method = method
         self.sign = sign
+        self.window = window
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
         self.max_memory = max_memory
@@ -147,7 +146,7 @@ class DropCorrelated(_Selector):
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
-            Used only with `prefer="target"`. Text is read as class labels.
+            Used with `prefer="auto"` or "target". Text is read as class labels.
         """
         options = self.get_params(deep=False)
         self.selection_ = drop_correlated(self._table(X), y=y, progress=False, **options)
@@ -156,7 +155,7 @@ class DropCorrelated(_Selector):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = self.prefer == "target"
+        tags.target_tags.required = isinstance(self.prefer, str) and self.prefer == "target"
         return tags
 
 
@@ -168,8 +167,10 @@ class SelectByCorrelation(_Selector):
     k : int, default=10
     max_correlation : float, optional
         Pass over a column whose |r| with one already chosen for the same target is this or more.
-    sign : {"both", "positive", "negative"}, default="both"
+    sign : {"both", "positive", "negative"}, optional
         Rank columns by their |r|, r or -r with the target.
+    window : int, optional
+        `max_correlation` applies only to columns that are at most so far apart.
     method, min_overlap, n_jobs, max_memory
         As in `top_pairs`.
 
@@ -195,9 +196,10 @@ class SelectByCorrelation(_Selector):
         k: int = 10,
         *,
         max_correlation: float | None = None,
-        method: Method = "pearson",
-        sign: Sign = "both",
-        min_overlap: int | None = None,
+        method: str = "pearson",
+        sign: Sign | None = None,
+        window: int | str | None = None,
+        min_overlap: float | None = None,
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
     ) -> None:
@@ -205,6 +207,7 @@ class SelectByCorrelation(_Selector):
         self.max_correlation = max_correlation
         self.method = method
         self.sign = sign
+        self.window = window
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
         self.max_memory = max_memory
@@ -224,13 +227,17 @@ class SelectByCorrelation(_Selector):
             )
         table = self._table(X)
         k = min(checked_count("k", self.k), table.width)
-        job = make_job(table.n_rows, self.method, self.min_overlap, 0, self.n_jobs, self.max_memory)
-        ranker, repeats = Linker.of(job, self.sign), None
+        options = self.get_params(deep=False)
+        del options["k"], options["max_correlation"]
+        request, repeats = Request(table, options, SignedOptions), None
         if self.max_correlation is not None:
-            repeats = replace(ranker, sign=0).at(self.max_correlation, "max_correlation")
-        require_numbers(table)
-        targets = Part.of(target_table(y, table.n_rows))
-        chosen, self.r_ = choose_columns(Part.of(table), targets, k, ranker, repeats)
+            sign = SIGNS[request.job.measure.default_sign]
+            limit = checked_threshold(self.max_correlation, sign, "max_correlation")
+            repeats = Linker(request.scheduler, sign, limit)
+        elif request.job.window is not None:
+            raise InputError("window says which columns max_correlation compares: give that too")
+        request.require_numbers()
+        chosen, self.r_ = choose_columns(request, target_source(y, request), k, repeats)
         self.selected_ = np.where(chosen < 0, -1, table.positions[chosen])
         self.support_ = np.zeros(table.width, bool)
         self.support_[self.selected_[chosen >= 0]] = True

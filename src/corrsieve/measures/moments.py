@@ -6,19 +6,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 
-def read_columns(matrix: Any, rows: slice, columns: slice) -> np.ndarray:
-    """A block of any matrix as a new float64 array, with one column to a row."""
-    return np.array(read_block(matrix, rows, columns).T, np.float64, order="C")
-
-
-def read_block(matrix: Any, rows: slice, columns: slice) -> np.ndarray:
-    """A block of a dense, sparse or stored matrix, as an array that may be a view of it."""
-    if hasattr(matrix, "read"):
-        return matrix.read(rows, columns)
-    block = matrix[rows, columns]
-    return block.toarray() if hasattr(block, "toarray") else np.asarray(block)
-
-
 class Moments(NamedTuple):
     """A column is centred as (x · scale - pivot) - mean, whose sum of squares is `squares`.
 
@@ -27,7 +14,6 @@ class Moments(NamedTuple):
     """
 
     present: np.ndarray
-    nonzero: np.ndarray
     low: np.ndarray
     high: np.ndarray
     scale: np.ndarray
@@ -46,12 +32,11 @@ class Moments(NamedTuple):
             low = np.fmin.reduce(columns, axis=1, initial=np.inf)
             high = np.fmax.reduce(columns, axis=1, initial=-np.inf)
             present -= gaps.sum(axis=1)
-        nonzero = present - (columns == 0).sum(axis=1, dtype=np.int32)
         scale, pivot = _frame(low, high, centre)
         _shift(columns, scale, pivot, gaps)
         mean = columns.sum(axis=1) / np.maximum(present, 1) * centre
         _shift(columns, np.ones(1), mean, gaps)
-        return cls(present, nonzero, low, high, scale, pivot, mean, np.vecdot(columns, columns))
+        return cls(present, low, high, scale, pivot, mean, np.vecdot(columns, columns))
 
     @classmethod
     def merge(cls, parts: Sequence[Self], centre: bool) -> Self:
@@ -61,14 +46,12 @@ class Moments(NamedTuple):
         each = cls(*map(np.stack, zip(*parts, strict=True)))
         present, low, high = each.present.sum(axis=0), each.low.min(axis=0), each.high.max(axis=0)
         scale, pivot = _frame(low, high, centre)
-        ratio = np.divide(scale, each.scale, out=np.zeros(each.scale.shape), where=each.nonzero > 0)
+        filled = (each.low < 0) | (each.high > 0)
+        ratio = np.divide(scale, each.scale, out=np.zeros(each.scale.shape), where=filled)
         means = (each.pivot * ratio - pivot) + each.mean * ratio
         mean = (each.present * means).sum(axis=0) / np.maximum(present, 1)
         squares = (each.squares * ratio**2 + each.present * (means - mean) ** 2).sum(axis=0)
-        return cls(present, each.nonzero.sum(axis=0), low, high, scale, pivot, mean, squares)
-
-    def pick(self, columns: Any) -> Self:
-        return type(self)(*(field[columns] for field in self))
+        return cls(present, low, high, scale, pivot, mean, squares)
 
     @property
     def inverse_length(self) -> np.ndarray:
@@ -85,6 +68,31 @@ class Moments(NamedTuple):
         _shift(columns, np.ones(1), self.mean, gaps)
         columns *= self.inverse_length[:, None]
         return gaps
+
+
+def to_units(columns: np.ndarray, centre: bool) -> Moments:
+    """Turn each row of a float64 array into a unit vector in place, with 0 for gaps."""
+    moments = Moments.of(columns, centre)
+    columns *= moments.inverse_length[:, None]
+    return moments
+
+
+def rescale(columns: np.ndarray) -> None:
+    """Bring near 1, in place and exactly, the rows whose squares could overflow or vanish."""
+    ends = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
+    _shift(columns, *_frame(*ends, centre=False), None)
+
+
+def try_units(columns: np.ndarray, units: np.ndarray, centre: bool) -> np.ndarray:
+    """A short cut, in either layout. Says which columns vary, with no gap or extreme scale."""
+    with np.errstate(all="ignore"):
+        units[:] = columns
+        if centre:
+            units -= units[:, :1].copy()
+            units -= (units @ np.full(units.shape[1], 1 / units.shape[1]))[:, None]
+        squares = np.einsum("ij,ij->i", units, units)
+        units *= 1 / np.sqrt(squares)[:, None]
+    return (squares > 1e-200) & (squares < 1e200)
 
 
 def _frame(low: np.ndarray, high: np.ndarray, centre: bool) -> tuple[np.ndarray, np.ndarray]:

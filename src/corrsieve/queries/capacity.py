@@ -5,37 +5,25 @@ from typing import NoReturn
 
 import numpy as np
 
-from corrsieve.engine.candidates import BYTES_PER_PAIR, Candidates
-from corrsieve.engine.collectors import THRESHOLD_TOLERANCE, Above
-from corrsieve.engine.job import Job
+from corrsieve.engine.budget import BYTES_PER_PAIR
+from corrsieve.engine.candidates import Candidates
+from corrsieve.engine.collectors import Above
+from corrsieve.engine.grades import THRESHOLD_TOLERANCE, strength_of
 from corrsieve.errors import TooLargeError
-from corrsieve.measures.formulas import strength_of
 from corrsieve.queries.forecast import sample_best
-from corrsieve.queries.request import Request
+from corrsieve.queries.request import Search
 from corrsieve.runtime.memory import format_size
 
 _ENOUGH_TO_JUDGE = 100
 _SAMPLE_PAIRS = 200_000
 
 
-def batch_size(job: Job) -> int:
-    return int(np.clip(job.memory // (20 * BYTES_PER_PAIR), 4096, 1 << 20))
-
-
-def require_room(pairs: int, job: Job) -> None:
-    if pairs * BYTES_PER_PAIR > job.memory:
-        raise TooLargeError(
-            f"{pairs:,} pairs need about {format_size(pairs * BYTES_PER_PAIR)}, and "
-            f"{format_size(job.memory)} may be used. Ask for a smaller k, or raise max_memory"
-        )
-
-
 class Accumulator:
     """Holds the batches of `pairs_above`. Once they pile up, a sample says how many will come."""
 
-    def __init__(self, request: Request, collector: Above) -> None:
+    def __init__(self, request: Search, collector: Above) -> None:
         self._request, self._threshold = request, collector.threshold
-        self._capacity = request.job.memory // BYTES_PER_PAIR
+        self._capacity = request.job.budget.pairs()
         self._ask_at = min(2 * collector.batch, self._capacity)
         self._batches: list[Candidates] = []
         self._count = 0
@@ -73,7 +61,7 @@ class Accumulator:
         digits = max(2, 2 - math.floor(math.log10(max(1 - fitting, 1e-9))))
         fitting = math.ceil(fitting * 10**digits) / 10**digits
         advice = f"A threshold of {fitting:g} should" if fitting < 1 else "No threshold would"
-        needed, allowed = map(format_size, (count * BYTES_PER_PAIR, self._request.job.memory))
+        needed, allowed = map(format_size, (count * BYTES_PER_PAIR, self._request.job.budget.total))
         raise TooLargeError(
             f"{how_many} pairs reach {self._threshold:g}. They need about {needed}, and {allowed} "
             f"may be used. {advice} fit; top_pairs takes a count, and iter_pairs_above streams "

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from corrsieve.engine.collectors import Top
-from corrsieve.engine.executor import execute
-from corrsieve.engine.tasks import Outcome
-from corrsieve.measures.formulas import LAST_PARTNER, OPEN, grade, strength_of
-from corrsieve.queries.request import Request
+from corrsieve.engine.grades import LAST_PARTNER, OPEN, grade, strength_of
+from corrsieve.engine.scheduler import Scheduler
+from corrsieve.queries.request import Search
 
 _GUESSING_SHARE = 1 / 10
 # A smaller k or a smaller job finds a good bar as quickly by itself.
@@ -22,27 +21,27 @@ class Sample(NamedTuple):
     share: float
 
 
-def sample_best(request: Request, column_share: float, count: int) -> Sample:
+def sample_best(request: Search, column_share: float, count: int) -> Sample:
     """The `count` best pairs within a random share of the columns."""
-    rng, width = np.random.default_rng(0), sum(request.widths)
+    rng = np.random.default_rng(0)
     sides, shares = [], []
-    for side in request.sides:
+    for side in request.sources:
         size = min(len(side), max(int(column_share * len(side)), _LEAST_WIDTH // 10))
         sides.append(side.pick(np.sort(rng.choice(len(side), size, replace=False))))
         shares.append(size / len(side))
-    top, outcome = Top(request.sign, np.full(width, OPEN), count), Outcome(np.zeros(width, np.int8))
-    found = execute(sides, request.job, top, lambda _: None, None, outcome)
+    top = Top(request.sign, np.full(sum(map(len, sides)), OPEN), count)
+    found = Scheduler(request.job).search(sides, top)
     return Sample(strength_of(found.r, request.sign), shares[0] * shares[-1])
 
 
-def likely_bar(request: Request, k: int) -> int:
+def likely_bar(request: Search, k: int) -> int:
     """A bar that k pairs very probably reach, or `OPEN`. A search that it fails must be redone."""
     if k < _LEAST_K or request.most_pairs < max(_LEAST_PAIRS, 8 * k):
         return OPEN
-    if min(request.widths) < _LEAST_WIDTH or any(side.is_stored for side in request.sides):
+    if min(request.widths) < _LEAST_WIDTH or any(side.is_stored for side in request.sources):
         return OPEN
-    # The count varies most if the k pairs are one clique. Allow 2.5 of its standard deviations.
+    # The count varies most if the k pairs are one clique.
     clique = (2 * k) ** 0.5 * _GUESSING_SHARE
-    count = int((clique + 2.5 * clique**0.5) ** 2 / 2)
+    count = int((clique + request.job.tuning.guess_margin * clique**0.5) ** 2 / 2)
     strengths = sample_best(request, _GUESSING_SHARE, count).strengths
     return int(grade(strengths[-1], LAST_PARTNER)) if len(strengths) == count else OPEN

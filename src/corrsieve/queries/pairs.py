@@ -3,10 +3,11 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from corrsieve.measures.significance import Freedom, unweighted_freedom
 from corrsieve.tables.display import Shown, label_of
 
 
@@ -41,8 +42,10 @@ class Pairs(Shown):
     method: str
     stats: dict[str, Any]
     _skipped: Callable[[int], dict[int, str]] = field(repr=False)
+    _freedom: tuple
 
     N_LABELS = 2
+    _formerly: ClassVar = {"_freedom": lambda self: tuple(unweighted_freedom(self.method))}
 
     @cached_property
     def skipped(self) -> dict[int, str]:
@@ -57,11 +60,7 @@ class Pairs(Shown):
     @cached_property
     def p_value(self) -> np.ndarray:
         """Two-sided, from Student's t, for each pair taken alone."""
-        from scipy.special import betainc
-
-        freedom = self.n - (1 if self.method == "cosine" else 2)
-        unexplained = (1 - self.r) * (1 + self.r)
-        return np.where(freedom > 0, betainc(np.maximum(freedom, 1) / 2, 0.5, unexplained), 1.0)
+        return Freedom(*self._freedom).p_value(self.r, self.n)
 
     @cached_property
     def p_adjusted(self) -> np.ndarray:
@@ -111,7 +110,9 @@ class Pairs(Shown):
         """A `scipy.sparse.csr_array` of `shape`, with each r at [left, right]."""
         from scipy.sparse import csr_array
 
-        return csr_array((self.r, (self.left, self.right)), self.shape)
+        # scikit-learn takes only 32-bit indices, which every position fits.
+        places = self.left.astype(np.int32), self.right.astype(np.int32)
+        return csr_array((self.r, places), self.shape)
 
     def _columns(self, label: Callable[[Any, np.ndarray], Any]) -> dict[str, Any]:
         left, right = label(self.left_names, self.left), label(self.right_names, self.right)

@@ -4,12 +4,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from corrsieve.engine.job import Verdict
 from corrsieve.errors import InputError
+from corrsieve.measures.significance import Freedom, unweighted_freedom
+from corrsieve.measures.verdicts import Verdict
 from corrsieve.tables.display import Shown, label_of
 
 # Sums that are equal but for rounding differ by far less than this share.
@@ -53,11 +54,14 @@ class Redundancy(Shown):
     _distinct: np.ndarray
     _verdicts: np.ndarray
     _unread: dict[int, str]
+    _freedom: tuple
+
+    _formerly: ClassVar = {"_freedom": lambda self: tuple(unweighted_freedom(self.method))}
 
     @cached_property
     def skipped(self) -> dict[int, str]:
         """Position -> why that column has no score."""
-        reasons = {int(verdict): verdict.name.lower() for verdict in Verdict}
+        reasons = {int(verdict): verdict.reason for verdict in Verdict}
         judged = np.flatnonzero(self._verdicts)
         found = zip(judged.tolist(), map(reasons.get, self._verdicts[judged].tolist()), strict=True)
         return dict(sorted((self._unread | dict(found)).items()))  # type: ignore[arg-type]
@@ -85,11 +89,16 @@ class Redundancy(Shown):
         return float(self.n_scored / np.nanmean(self.c2)) if self.n_scored else 0.0
 
     @property
+    def most_effective(self) -> int:
+        """The most effective columns that so many rows can show, unless they are adjusted."""
+        return int(Freedom(*self._freedom).dimensions(self.n_rows))
+
+    @property
     def caveat(self) -> str | None:
         """A sentence to show beside `effective_columns` where the rows are what limits it."""
         if self.adjusted or 2 * self.n_scored < self.n_rows:
             return None
-        most = self.n_rows - (self.method != "cosine")
+        most = self.most_effective
         return f"{self.n_rows:,} rows can show at most {most:,} effective columns unless adjusted"
 
     def __len__(self) -> int:

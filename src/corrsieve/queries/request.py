@@ -2,110 +2,61 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any, TypedDict, get_args
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.executor import execute
-from corrsieve.engine.job import SIGNS, Job, Method, Sign, count_pairs, default_min_overlap
-from corrsieve.engine.parts import Part
-from corrsieve.engine.tasks import Outcome
+from corrsieve.engine.grades import OPEN, SIGNS
+from corrsieve.engine.scheduler import Scheduler
+from corrsieve.engine.scope import Scope
+from corrsieve.engine.shards import Outcome
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
-from corrsieve.measures.formulas import OPEN
+from corrsieve.queries.options import SearchOptions, make_job, one_of, require_known
 from corrsieve.queries.pairs import Pairs
-from corrsieve.runtime.memory import memory_budget
 from corrsieve.runtime.progress import Progress
-from corrsieve.runtime.threads import thread_count
 from corrsieve.tables import Table
-
-_MOST = 2**31 - 1
-
-
-class Options(TypedDict, total=False):
-    """The keywords that the searches share. `top_pairs` describes them."""
-
-    against: Any
-    method: Method
-    sign: Sign
-    min_overlap: int | None
-    min_nonzero: int | None
-    n_jobs: int | None
-    max_memory: int | str | None
-    progress: bool | None
-    client: Any
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
-
-
-def one_of(name: str, value: Any, choices: tuple[str, ...]) -> Any:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-    return value
-
-
-def make_job(
-    n_rows: int,
-    method: Method = "pearson",
-    min_overlap: int | None = None,
-    min_nonzero: int | None = None,
-    n_jobs: int | None = None,
-    max_memory: int | str | None = None,
-) -> Job:
-    """Validate the options that say what r means and what it may cost, and fill in defaults."""
-    if not 2 <= n_rows <= _MOST:
-        needed = "at least 2 rows" if n_rows < 2 else "fewer than 2**31 rows"
-        raise InputError(f"a correlation needs {needed}, and the table has {n_rows:,}")
-    if min_overlap is None:
-        min_overlap = default_min_overlap(n_rows)
-    if whole_number("min_overlap", min_overlap, 1) > n_rows:
-        raise InputError(f"min_overlap is {min_overlap:,}, but the table has only {n_rows:,} rows")
-    if min_nonzero is None:
-        min_nonzero = 3 if n_rows >= 100 else 1
-    thread_count(n_jobs)
-    return Job(
-        n_rows,
-        one_of("method", method, get_args(Method)),
-        max(2, int(min_overlap)),
-        whole_number("min_nonzero", min_nonzero, 0),
-        n_jobs,
-        memory_budget(max_memory),
-    )
+from corrsieve.tables.source import Source
 
 
 class Request:
-    def __init__(
-        self,
-        data: Any,
-        against: Any = None,
-        sign: Sign = "both",
-        progress: bool | None = None,
-        client: Any = None,
-        **job_options: Any,
-    ) -> None:
-        if unknown := job_options.keys() - Options.__optional_keys__:
-            known = ", ".join(Options.__annotations__)
-            raise TypeError(
-                f"unexpected keyword argument {min(unknown)!r}; the options are {known}"
-            )
-        self.sign = SIGNS[one_of("sign", sign, get_args(Sign))]
+    """`declared` are the options that the function takes. Without `min_nonzero`, none is rare."""
+
+    def __init__(self, data: Any, options: Any, declared: type = SearchOptions) -> None:
+        require_known(options, declared)
+        if "min_nonzero" not in declared.__annotations__:
+            options = options | {"min_nonzero": 0}
+        against, self.progress = options.get("against"), options.get("progress")
         self.tables = [as_table(data)] if against is None else [as_table(data), as_table(against)]
-        _match_rows(
-            self.tables[0], self.tables[-1], all(hasattr(t, "iloc") for t in (data, against))
-        )
-        self.job = make_job(self.tables[0].n_rows, **job_options)
-        self.progress, self.client = progress, client
-        self.widths = [len(table.positions) for table in self.tables]
-        self.sides = [
-            Part.of(*side) for side in zip(self.tables, (0, self.widths[0]), strict=False)
-        ]
+        self.table, self._client = self.tables[0], options.get("client")
+        match_rows(self.table, self.tables[-1], all(hasattr(t, "iloc") for t in (data, against)))
+        self.job, self.sources, self._rows = make_job([*map(Source.of, self.tables)], options)
+        sign = self.job.measure.default_sign if options.get("sign") is None else options["sign"]
+        self.sign = SIGNS[one_of("sign", sign, SIGNS)]
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        return Scheduler.of(self.job, self._client)
+
+    def on_its_rows(self, source: Source) -> Source:
+        """Other columns with the table's rows, less those that take no part."""
+        return source if self._rows is None else source.on_rows(self._rows)
+
+    def require_numbers(self) -> None:
+        if not len(self.table.positions):
+            raise InputError(f"the table has no numeric column among its {self.table.width:,}")
+
+
+class Search(Request):
+    """A request for pairs. Its ids count the numeric columns through both tables."""
+
+    def __init__(self, data: Any, options: Any) -> None:
+        super().__init__(data, options)
+        self.widths = [len(source) for source in self.sources]
+        self.scope = Scope.of(self.sources, self.job.window)
         self.outcome = Outcome(np.zeros(sum(self.widths), np.int8))
         self.done = 0.0
         self._require_columns()
@@ -113,7 +64,7 @@ class Request:
     @property
     def most_pairs(self) -> int:
         """The number of pairs among the columns that are not known to be unusable."""
-        return count_pairs(*map(range, self._usable()))
+        return self.scope.among(self.outcome.verdicts == 0).pairs
 
     def open_bars(self) -> np.ndarray:
         return np.full(sum(self.widths), OPEN)
@@ -128,7 +79,7 @@ class Request:
 
         self.outcome.tally.clear()
         with Progress("Searching", self.progress) as progress:
-            found = execute(self.sides, self.job, collector, advance, self.client, self.outcome)
+            found = self.scheduler.showing(advance).search(self.sources, collector, self.outcome)
         self._require_columns()
         return found
 
@@ -144,22 +95,21 @@ class Request:
             first.names,
             second.names,
             (first.width, second.width),
-            self.job.method,
+            self.job.measure.name,
             self._stats(),
             self._skipped(),
+            tuple(self.job.measure.freedom),
         )
 
     def _verdicts(self) -> list[np.ndarray]:
         verdicts = self.outcome.verdicts
         return [verdicts[: self.widths[0]], verdicts[self.widths[0] :]][: len(self.tables)]
 
-    def _usable(self) -> list[int]:
-        return [len(verdicts) - int(np.count_nonzero(verdicts)) for verdicts in self._verdicts()]
-
     def _skipped(self) -> Callable[[int], dict[int, str]]:
         sides = zip(self.tables, self._verdicts(), strict=True)
         notes = [(table.skipped, table.positions[v > 0], v[v > 0]) for table, v in sides]
-        return _Skipped(notes, self.job.reasons())
+        given = np.flatnonzero(np.bincount(self.outcome.verdicts)).tolist()
+        return _Skipped(notes, {verdict: self.job.measure.reason(verdict) for verdict in given})
 
     def _stats(self) -> dict[str, Any]:
         tally, pairs = self.outcome.tally, self.most_pairs
@@ -178,8 +128,8 @@ class Request:
 
     def _require_columns(self) -> None:
         needed = 3 - len(self.tables)
-        for side, usable in enumerate(self._usable()):
-            if usable < needed:
+        for side, verdicts in enumerate(self._verdicts()):
+            if (usable := len(verdicts) - np.count_nonzero(verdicts)) < needed:
                 reasons = list(self._skipped()(side).values())
                 why = "; ".join(
                     f"{reasons.count(r):,} skipped as {r}" for r in dict.fromkeys(reasons)
@@ -221,7 +171,7 @@ def _has_default_labels(index: Any) -> bool:
     return index.dtype.kind in "iu" and np.array_equal(np.sort(index), np.arange(len(index)))
 
 
-def _match_rows(data: Table, against: Table, indexed: bool) -> None:
+def match_rows(data: Table, against: Table, indexed: bool) -> None:
     if data.n_rows != against.n_rows:
         raise InputError(
             f"`against` must have the same rows as the table, but it has {against.n_rows:,} "

@@ -1,23 +1,22 @@
 """The three searches."""
 
 from collections.abc import Callable, Iterator
-from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
 
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Above, PerColumn, Top
-from corrsieve.errors import InputError
-from corrsieve.measures.formulas import CLOSED, OPEN
-from corrsieve.queries.capacity import Accumulator, batch_size, require_room
+from corrsieve.engine.grades import CLOSED, OPEN
+from corrsieve.queries.capacity import Accumulator
 from corrsieve.queries.forecast import likely_bar
+from corrsieve.queries.options import SearchOptions, checked_threshold, whole_number
 from corrsieve.queries.pairs import Pairs
-from corrsieve.queries.request import Options, Request, whole_number
+from corrsieve.queries.request import Search
 from corrsieve.runtime.streams import stream
 
 
-def top_pairs(data: Any, k: int = 10, **options: Unpack[Options]) -> Pairs:
+def top_pairs(data: Any, k: int = 10, **options: Unpack[SearchOptions]) -> Pairs:
     """The `k` most correlated pairs of columns, exactly.
 
     Parameters
@@ -28,13 +27,19 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[Options]) -> Pairs:
         All pairs are returned if there are fewer.
     against : like `data`, optional
         A second table with the same rows. Pairs then have one column from each.
-    method : {"pearson", "spearman", "cosine"}, default="pearson"
-    sign : {"both", "positive", "negative"}, default="both"
-        Rank by |r|, by r or by -r.
-    min_overlap : int, optional
-        The fewest rows that a pair must share. By default half the rows, from 3 to 30.
+    method : {"pearson", "spearman", "cosine", "bicor"}, default="pearson"
+    sign : {"both", "positive", "negative"}, optional
+        Rank by |r|, by r or by -r. By default "positive" for cosine, and otherwise "both".
+    sample_weight : array-like of shape (n_rows,), optional
+        Weights of the rows in r, where a weight of 2 is a row repeated. For Pearson and cosine.
+    window : int, optional
+        Only pairs that are at most so many columns apart count.
+    min_overlap : int or float, optional
+        The fewest rows that a pair must share, or that share of all rows. By default half the rows,
+        from 3 to 30, or a tenth of what two typical columns share if that is more.
     min_nonzero : int, optional
-        Columns with fewer non-zero values are skipped. By default 3 from 100 rows on, else 1.
+        A column is skipped if fewer values than this differ from its commonest, or for cosine from
+        zero. By default 3 from 100 rows on, and 1 for fewer rows and for cosine.
     n_jobs : int, optional
         Threads. By default every core that this process may use.
     max_memory : int or str, optional
@@ -56,9 +61,9 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[Options]) -> Pairs:
     [(0, 2, -1.0), (0, 1, 0.8)]
     """
     k = whole_number("k", k, 1)
-    request = Request(data, **options)
-    k = min(k, request.most_pairs)
-    require_room(k, request.job)
+    request = Search(data, options)
+    k = max(1, min(k, request.most_pairs))
+    request.job.budget.require_pairs(k)
     for bar in dict.fromkeys([likely_bar(request, k), OPEN]):
         found = request.run(Top(request.sign, np.full(sum(request.widths), bar), k))
         # Weaker pairs get in by their best case, and prove nothing about those that were dropped.
@@ -67,7 +72,7 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[Options]) -> Pairs:
     return request.present(found)
 
 
-def neighbors(data: Any, k: int = 5, **options: Unpack[Options]) -> Pairs:
+def neighbors(data: Any, k: int = 5, **options: Unpack[SearchOptions]) -> Pairs:
     """Each column's `k` strongest partners: among the other columns, or among those of `against`.
 
     `left` is the column asked about. The options and the order are those of `top_pairs`.
@@ -78,15 +83,15 @@ def neighbors(data: Any, k: int = 5, **options: Unpack[Options]) -> Pairs:
     array([2, 0, 0])
     """
     k = whole_number("k", k, 1)
-    request = Request(data, **options)
-    k = min(k, request.widths[-1])
-    require_room(k * request.widths[0], request.job)
+    request = Search(data, options)
+    k = min(k, request.scope.most_partners)
+    request.job.budget.require_pairs(k * request.widths[0])
     bars = request.open_bars()
     bars[request.widths[0] :] = CLOSED
     return request.present(request.run(PerColumn(request.sign, bars, k)))
 
 
-def pairs_above(data: Any, threshold: float, **options: Unpack[Options]) -> Pairs:
+def pairs_above(data: Any, threshold: float, **options: Unpack[SearchOptions]) -> Pairs:
     """Every pair with |r| >= `threshold`, to within 1e-12.
 
     With a one-sided `sign` the threshold applies to r or to -r, and may be negative. The options
@@ -104,7 +109,9 @@ def pairs_above(data: Any, threshold: float, **options: Unpack[Options]) -> Pair
     return request.present(found[found.ranking(request.sign)])
 
 
-def iter_pairs_above(data: Any, threshold: float, **options: Unpack[Options]) -> Iterator[Pairs]:
+def iter_pairs_above(
+    data: Any, threshold: float, **options: Unpack[SearchOptions]
+) -> Iterator[Pairs]:
     """The pairs of `pairs_above` in batches, for a result of any size.
 
     Each batch is in order, but which pairs share one depends on the threads. The last batch, which
@@ -122,12 +129,8 @@ def iter_pairs_above(data: Any, threshold: float, **options: Unpack[Options]) ->
     return stream(produce)
 
 
-def _above(data: Any, threshold: float, options: Options) -> tuple[Request, Above]:
-    least = 0 if options.get("sign", "both") == "both" else -1
-    if not isinstance(threshold, Real) or not least <= float(threshold) <= 1:
-        hint = "; it applies to |r| unless sign is 'positive' or 'negative'" if least == 0 else ""
-        raise InputError(f"threshold must be from {least} to 1, not {threshold!r}{hint}")
-    request = Request(data, **options)
-    collector = Above(request.sign, request.open_bars(), float(threshold))
-    collector.batch = batch_size(request.job)
+def _above(data: Any, threshold: float, options: SearchOptions) -> tuple[Search, Above]:
+    request = Search(data, options)
+    collector = Above(request.sign, request.open_bars(), checked_threshold(threshold, request.sign))
+    collector.batch = request.job.budget.batch
     return request, collector

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.measures.moments import Moments
+from corrsieve.measures.moments import to_units
 from corrsieve.reporting.summary import DISAGREEMENT, Cloud, Outlier
 
 # The grid coarsens until the dots are few enough. The last grid always is.
@@ -54,7 +54,7 @@ def dot_styles(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
 
 def _units(columns: np.ndarray) -> np.ndarray:
     units = columns.copy()
-    units *= Moments.of(units, centre=True).inverse_length[:, None]
+    to_units(units, centre=True)
     return units
 
 

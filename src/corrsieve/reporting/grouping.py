@@ -5,8 +5,8 @@ from string import ascii_uppercase
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
-from scipy.special import betaincinv
 
+from corrsieve.measures.significance import unweighted_freedom
 from corrsieve.queries.pairs import Pairs
 from corrsieve.reporting.listing import defined
 from corrsieve.reporting.summary import SIGNIFICANCE, Column, Group, Grouping, HeatMap
@@ -71,8 +71,9 @@ def _cut(among: Pairs, searched: int) -> float:
     """With few rows and many columns, chance alone would make groups at the usual cut."""
     if not len(among):
         return _LOWEST_CUT
-    freedom = max(1.0, float(np.median(among.n)) - 2)
-    chance = (1 - betaincinv(freedom / 2, 0.5, SIGNIFICANCE / searched)) ** 0.5
+    chance = unweighted_freedom(among.method).critical_r(
+        SIGNIFICANCE / searched, np.median(among.n)
+    )
     return min(_HIGHEST_CUT, max(_LOWEST_CUT, ceil(100 * chance) / 100))
 
 

@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.engine.job import Job, Method
-from corrsieve.engine.parts import Part
-from corrsieve.engine.screens.blas import PlainScreen
-from corrsieve.measures.moments import read_columns
-from corrsieve.measures.tiles import TILE, correlate
+from corrsieve.engine.job import Job
+from corrsieve.engine.screens.blas import BlasScreen
+from corrsieve.measures.columns import read_across
+from corrsieve.measures.measure import Measure
+from corrsieve.measures.methods.spearman import Spearman
 from corrsieve.queries.pairs import Pairs
 from corrsieve.reporting.clouds import cloud_of
 from corrsieve.reporting.summary import DISAGREEMENT, Cloud, Column, Listing, Pair
 from corrsieve.runtime.threads import single_threaded_blas, spans
 from corrsieve.tables import Table
+from corrsieve.tables.source import Source
+from corrsieve.tables.storage import held
 
 Sides = tuple[Table, Table]
 
@@ -28,9 +30,9 @@ _SCRATCH_PER_ROW = 200
 
 def describe(found: Pairs, sides: Sides, job: Job, n_plots: int, n_marked: int = 0) -> Listing:
     """The first `n_plots` pairs get a cloud, as do up to `n_marked` later ones that disagree."""
-    threads = min(job.team.size, max(1, job.memory // (2 * _SCRATCH_PER_ROW * job.n_rows)))
-    job = replace(job, n_jobs=threads)
-    pearson, spearman = (_by(method, found, sides, job) for method in ("pearson", "spearman"))
+    threads = min(job.team.size, max(1, job.budget.total // (2 * _SCRATCH_PER_ROW * job.n_rows)))
+    job = replace(job, budget=replace(job.budget, n_jobs=threads))
+    pearson, spearman = (_by(method, found, sides, job) for method in (Measure, Spearman))
     disagree = np.abs(pearson - spearman) >= DISAGREEMENT
     later = np.flatnonzero(disagree[n_plots:])[:n_marked] + n_plots
     plotted = [*range(min(n_plots, len(found))), *later.tolist()]
@@ -53,14 +55,14 @@ def defined(values: np.ndarray) -> list[float | None]:
     return [None if isnan(value) else value for value in values.tolist()]
 
 
-def _batches(found: Pairs, sides: Sides, job: Job) -> Iterator[tuple[list[Part], np.ndarray]]:
+def _batches(found: Pairs, sides: Sides, job: Job) -> Iterator[tuple[list[Source], np.ndarray]]:
     """For each run of pairs: the parts that hold its columns, and its places in those parts."""
-    room = min(TILE, max(2, job.memory // (2 * _BYTES_PER_VALUE * job.n_rows)))
+    room = min(job.tuning.tile, max(2, job.budget.total // (2 * _BYTES_PER_VALUE * job.n_rows)))
     both = np.array([found.left, found.right])
     ends = [both] if sides[0] is sides[1] else list(both)
     needed = sum(len(np.unique(positions)) for positions in ends)
     for span in spans(len(found), max(1, len(found) if needed <= room else room // 2)):
-        parts: list[Part] = []
+        parts: list[Source] = []
         places = []
         for table, positions in zip(sides, ends, strict=False):
             distinct, inverse = np.unique(positions[..., span], return_inverse=True)
@@ -69,46 +71,41 @@ def _batches(found: Pairs, sides: Sides, job: Job) -> Iterator[tuple[list[Part],
         yield parts, np.reshape(places, (2, -1))
 
 
-def _in_memory(table: Table, positions: np.ndarray) -> Part:
-    part = Part.of(table.select(positions).load())
-    return part if part.is_sparse else replace(part, matrix=np.asfortranarray(part.matrix))
+def _in_memory(table: Table, positions: np.ndarray) -> Source:
+    part = Source.of(table.select(positions).load())
+    return part if part.is_sparse else replace(part, matrix=np.asfortranarray(held(part.matrix)))
 
 
-def _by(method: Method, found: Pairs, sides: Sides, job: Job) -> np.ndarray:
-    if method == job.method:
+def _by(method: type[Measure], found: Pairs, sides: Sides, job: Job) -> np.ndarray:
+    if type(job.measure) is method:
         return found.r
-    job = replace(job, method=method)
+    job = replace(job, measure=method(job.n_rows, job.measure.overlap, 0))
     runs = [_check(*batch, job) for batch in _batches(found, sides, job)]
     return np.concatenate([np.empty(0), *runs]).clip(-1, 1)
 
 
-def _check(parts: list[Part], places: np.ndarray, job: Job) -> np.ndarray:
+def _check(parts: list[Source], places: np.ndarray, job: Job) -> np.ndarray:
     """One tile has all the pairs. Those whose gaps leave it in doubt are then done one by one."""
     with single_threaded_blas():
-        screen = PlainScreen([part.prepared(job) for part in parts], job)
-        first, last = screen.runs[0], screen.runs[-1]
-        tile = correlate(first, last, job, job.team)
-        cells = places[0], places[1] - last.ids[0]
+        screen = BlasScreen(parts, job, max(map(len, parts)))
+        tile = screen.tile(screen.scope, job.team)
+        cells = places[0], places[1] - screen.scope.sides[-1][0]
         r, radius = tile.r[cells], np.broadcast_to(tile.radius, tile.r.shape)[cells]
-        doubtful = np.flatnonzero((radius > 0) | screen.verdicts[places].any(axis=0))
-        runs = [doubtful[span] for span in job.team.split(len(doubtful), 100 * job.n_rows)]
-        checked = job.team.map(lambda run: screen.check(*places[:, run])[0], runs)
-    r[doubtful] = np.concatenate([np.empty(0), *checked])
+        if len(doubtful := np.flatnonzero(radius > 0)):
+            r[doubtful] = screen.check(*places[:, doubtful])[0]
     return r
 
 
 def _clouds(found: Pairs, sides: Sides, job: Job) -> Iterator[Cloud | None]:
-    job = replace(job, method="pearson")
     for parts, places in _batches(found, sides, job):
         yield from _clouds_within(parts, places, sides[1].row_labels, job)
 
 
-def _clouds_within(parts: list[Part], places: np.ndarray, labels: Any, job: Job) -> list[Any]:
-    homes = [(side, at) for side, part in enumerate(parts) for at in spans(len(part), 1)]
-    raw, exact = [part.matrix for part in parts], [part.prepared(job) for part in parts]
-    rows = slice(0, job.n_rows)
+def _clouds_within(parts: list[Source], places: np.ndarray, labels: Any, job: Job) -> list[Any]:
+    pearson, raw = Measure(job.n_rows, job.measure.overlap, 0), [part.matrix for part in parts]
+    exact = [pearson.recode(part, job.team, False) for part in parts]
 
     def read(matrices: list[Any], pair: np.ndarray) -> np.ndarray:
-        return np.vstack([read_columns(matrices[homes[p][0]], rows, homes[p][1]) for p in pair])
+        return np.vstack([read_across(matrices, column) for column in pair[:, None]])
 
     return job.team.map(lambda pair: cloud_of(read(raw, pair), read(exact, pair), labels), places.T)

@@ -42,7 +42,6 @@ def _template() -> Template:
         "SCRIPT": script,
         "SCRIPT_HASH": b64encode(sha256(script.encode()).digest()).decode(),
         "VERSION": __version__,
-        "METHODS": wording.METHODS,
         "DISAGREEMENT": DISAGREEMENT,
         "SIGNIFICANCE": SIGNIFICANCE,
     }

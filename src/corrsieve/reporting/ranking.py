@@ -29,7 +29,7 @@ def overview_of(
     largest = originals[np.argsort(-counts, kind="stable")[:_MOST_COPY_SETS]].tolist()
     sets = [some([at, *copies[scores.copy_of[copies] == at].tolist()]) for at in largest]
     c2, floor = scores.c2[used], scores.noise_floor[used]
-    most = table.n_rows - (scores.method != "cosine")
+    most = scores.most_effective
     return Overview(
         n_rows=table.n_rows,
         n_columns=len(used) + len(skipped),

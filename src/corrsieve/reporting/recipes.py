@@ -49,7 +49,7 @@ class Recipe:
                 f"X = cs.read_table({_arguments(file, others)})",
                 f"y = cs.read_table({_arguments(file, reading | {'columns': self.targets})})",
             ]
-        given = _arguments(threshold, self.options | {"prefer": "target"})
+        given = _arguments(threshold, self.options)
         return "\n".join([*lines, f"kept = cs.drop_correlated(X, {given}, y=y).kept"])
 
     def _file(self) -> str | None:

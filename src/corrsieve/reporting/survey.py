@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.engine.job import Method
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
+from corrsieve.queries.options import whole_number
 from corrsieve.queries.pairs import Pairs
 from corrsieve.queries.redundancy import Redundancy
-from corrsieve.queries.request import make_job, whole_number
+from corrsieve.queries.request import Request
 from corrsieve.queries.scores import redundancy
 from corrsieve.queries.searches import neighbors, pairs_above, top_pairs
 from corrsieve.queries.selecting.dropping import count_kept
@@ -50,8 +50,8 @@ class Survey:
         *,
         target: Any = None,
         k: int = 200,
-        method: Method = "pearson",
-        min_overlap: int | None = None,
+        method: str = "pearson",
+        min_overlap: float | None = None,
         min_nonzero: int | None = None,
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
@@ -72,9 +72,6 @@ class Survey:
             self.table = as_table(data)
         self.source = data if isinstance(data, InputFile) else None
         self.method, self._k = method, k
-        self._job = make_job(
-            self.table.n_rows, method, min_overlap, min_nonzero, n_jobs, max_memory
-        )
         self._scoring: dict[str, Any] = {
             "method": method,
             "min_overlap": min_overlap,
@@ -84,6 +81,7 @@ class Survey:
             "client": client,
         }
         self._searching: dict[str, Any] = self._scoring | {"min_nonzero": min_nonzero}
+        self._job = Request(self.table, self._searching).job
         self._targets = find_targets(data, self.table, target)
 
     def summary(self, title: str) -> Summary:
@@ -118,7 +116,7 @@ class Survey:
         if targets is not None and len(targets.positions):
             names = [*dict.fromkeys(str(table.name_of(at)) for at in targets.positions)]
             table = self._features
-            options |= {"prefer": "target", "y": targets.table}
+            options |= {"y": targets.table}
             # C² breaks ties in |r| with the target. One target adds the same to both tied columns.
             options["scores"] = scores if len(targets.positions) == 1 else None
         unusual = {name: options[name] for name, usual in _USUAL.items() if options[name] != usual}

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from corrsieve.engine.job import Job
-from corrsieve.engine.parts import Part
-from corrsieve.engine.screens.blas import PlainScreen
+from corrsieve.engine.screens.blas import BlasScreen
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
-from corrsieve.queries.scores import locate
 from corrsieve.queries.selecting.targets import target_table
 from corrsieve.tables import Table
 from corrsieve.tables.blocks import join
+from corrsieve.tables.source import Source
+from corrsieve.tables.storage import held
 
 _MOST_TARGETS = 12
 
@@ -45,7 +45,7 @@ def find_targets(data: Any, table: Table, target: Any) -> Targets | None:
         def cells(position: int) -> Any:
             return np.asarray(target, object).reshape(table.n_rows, -1)[:, position]
     else:
-        positions = locate(table, target)
+        positions = table.locate(target)
         chosen = table.select(positions)
         if len(chosen.positions) == len(table.positions):
             raise InputError("the target leaves no other numeric column to be a feature")
@@ -59,9 +59,9 @@ def find_targets(data: Any, table: Table, target: Any) -> Targets | None:
 
 
 def require_usable(targets: Table, job: Job) -> None:
-    verdicts = PlainScreen([Part.of(targets).prepared(job)], job).verdicts
+    verdicts = BlasScreen([Source.of(targets)], job).verdicts
     for at in np.flatnonzero(verdicts):
-        raise _unusable(targets, targets.positions[at], job.reasons()[verdicts[at]])
+        raise _unusable(targets, targets.positions[at], job.measure.reason(verdicts[at]))
 
 
 def _unusable(targets: Table, position: int, reason: str) -> InputError:
@@ -91,13 +91,13 @@ def _cells_of(data: Any, table: Table, position: int) -> Any:
 
 
 def _with_classes(chosen: Table, cells: Callable[[int], Any]) -> Table:
-    numbers = chosen.load().values
+    numbers = held(chosen.values)
     blocks, names = [(np.arange(numbers.shape[1]), numbers)], chosen.numeric_names()
     for position, reason in chosen.skipped.items():
         labels = np.asarray(cells(position), object)
         if labels.shape != (chosen.n_rows,):
             raise _unusable(chosen, position, reason)
-        classes = target_table(labels, chosen.n_rows).values
+        classes = held(target_table(labels, chosen.n_rows).values)
         blocks.append((len(names) + np.arange(classes.shape[1]), classes))
         _require_few(len(names) + classes.shape[1])
         members = (classes == 1).argmax(axis=0)

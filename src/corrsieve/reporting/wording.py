@@ -6,7 +6,6 @@ from math import ceil, floor, log10
 from corrsieve.reporting.summary import Pair, Ranking
 from corrsieve.tables.display import printable
 
-METHODS = {"pearson": "Pearson", "spearman": "Spearman", "cosine": "Cosine"}
 _MINUS = "−"
 
 
@@ -61,7 +60,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 def measures(pair: Pair, method: str) -> dict[str, float | None]:
     """Each measure's title and value, starting with the report's own."""
     values = {method: pair.r} | {"pearson": pair.pearson, "spearman": pair.spearman}
-    return {METHODS[name]: value for name, value in values.items()}
+    return {name.capitalize(): value for name, value in values.items()}
 
 
 def outlier_note(pair: Pair) -> str | None:

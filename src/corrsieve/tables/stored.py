@@ -15,7 +15,7 @@ from corrsieve.runtime.threads import spans
 from corrsieve.tables.blocks import join, plain_dtype
 from corrsieve.tables.frames import arrow_blocks
 from corrsieve.tables.stamps import ANY_FILE, Stamp
-from corrsieve.tables.table import StoredMatrix
+from corrsieve.tables.storage import StoredMatrix
 from corrsieve.tables.views import Transposed
 
 LARGE_BYTES = 64_000_000

@@ -5,29 +5,18 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import translate
 from functools import cached_property
-from typing import Any, Protocol
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from corrsieve.errors import InputError
 from corrsieve.storing.state import Stored
-from corrsieve.tables.views import ColumnsOf, Transposed
+from corrsieve.tables.storage import Matrix, held, is_sparse, is_stored
+from corrsieve.tables.views import Transposed, pick_columns
 
 NOT_NUMERIC = "not numeric"
 ROW_LABELS = "row labels"
-
-
-class StoredMatrix(Protocol):
-    """Numbers that stay on disk until a block is asked for. Pickles as its address."""
-
-    @property
-    def shape(self) -> tuple[int, int]: ...
-
-    @property
-    def dtype(self) -> np.dtype: ...
-
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
-        """Read a block, using little more memory than the block. Gaps are NaN."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +43,7 @@ class Table(Stored):
         What the reader of a file had to judge, such as a row of totals that it left out.
     """
 
-    values: Any
+    values: Matrix
     positions: np.ndarray
     width: int
     names: Sequence[Hashable] | None = None
@@ -64,7 +53,7 @@ class Table(Stored):
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, values: Any) -> "Table":
+    def of(cls, values: Matrix) -> "Table":
         """The table whose columns, all unnamed, are those of `values`."""
         return cls(values, np.arange(values.shape[1]), values.shape[1])
 
@@ -74,11 +63,11 @@ class Table(Stored):
 
     @property
     def is_sparse(self) -> bool:
-        return hasattr(self.values, "indptr")
+        return is_sparse(self.values)
 
     @property
     def is_stored(self) -> bool:
-        return hasattr(self.values, "read")
+        return is_stored(self.values)
 
     def name_of(self, position: int) -> Hashable:
         """The name of the column at `position`, which is the position itself without names."""
@@ -97,6 +86,21 @@ class Table(Stored):
                 raise InputError(f"no column is named {pattern!r}; {hint}")
             found.update(matches)
         return np.array(sorted(found), dtype=np.intp)
+
+    def locate(self, columns: Any) -> np.ndarray:
+        """As `find`, for one column or several. A number that is no one's name is a position."""
+        alone = isinstance(columns, str) or not isinstance(columns, Iterable)
+        names, positions = [], []
+        for column in [columns] if alone else columns:
+            if not isinstance(column, Integral) or (
+                self.names is not None and column in self.names
+            ):
+                names.append(column)
+            elif isinstance(column, bool) or not 0 <= int(column) < self.width:
+                raise InputError(f"{column} is not a position among {self.width:,} columns")
+            else:
+                positions.append(int(column))
+        return np.union1d(self.find(names), np.array(positions, np.intp))
 
     def has(self, pattern: Hashable) -> bool:
         """Whether `find` would find any column by this name or pattern."""
@@ -120,17 +124,9 @@ class Table(Stored):
         wanted = np.zeros(self.width, dtype=bool)
         wanted[np.asarray(positions, dtype=np.intp)] = True
         kept = np.flatnonzero(wanted[self.positions])
-        if len(kept) == len(self.positions):
-            values = self.values
-        elif self.is_stored:
-            values = ColumnsOf(self.values, kept)
-        elif len(kept) and kept[-1] - kept[0] == len(kept) - 1:
-            values = self.values[:, kept[0] : kept[-1] + 1]
-        else:
-            values = self.values[:, kept]
         return replace(
             self,
-            values=values,
+            values=pick_columns(self.values, kept),
             positions=self.positions[kept],
             skipped={place: why for place, why in self.skipped.items() if wanted[place]},
             large_integers={
@@ -146,10 +142,8 @@ class Table(Stored):
 
     def transpose(self) -> "Table":
         """The table whose columns are this one's rows, named by its row labels."""
-        if self.is_stored:
-            values = Transposed(self.values)
-        else:
-            values = self.values.T.tocsc() if self.is_sparse else self.values.T
+        values = Transposed(self.values) if is_stored(self.values) else held(self.values).T
+        values = values.tocsc() if is_sparse(values) else values
         labels = None if self.names is None else self.numeric_names()
         return Table(
             values, np.arange(self.n_rows), self.n_rows, self.row_labels, {}, labels, {}, self.notes
@@ -157,9 +151,7 @@ class Table(Stored):
 
     def load(self) -> "Table":
         """The same table with its values in memory."""
-        if not self.is_stored:
-            return self
-        return replace(self, values=self.values.read(*(slice(0, n) for n in self.values.shape)))
+        return replace(self, values=held(self.values)) if self.is_stored else self
 
     def numeric_names(self) -> list[Hashable]:
         """The name of each column of `values`."""
@@ -170,7 +162,7 @@ class Table(Stored):
         """The numeric columns as a new data frame, which is sparse if the table is."""
         import pandas as pd
 
-        values = self.load().values
+        values = held(self.values)
         if self.is_sparse:
             zero = values.dtype.type(0).item()
             columns = (values[:, place : place + 1] for place in range(values.shape[1]))

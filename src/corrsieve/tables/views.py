@@ -1,16 +1,17 @@
 """Other arrangements of a stored matrix, which read nothing until they are asked to."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+
+from corrsieve.tables.storage import Matrix, StoredMatrix, held, is_stored
 
 _WINDOW_BYTES = 16_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Transposed:
-    source: Any
+    source: StoredMatrix
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -28,7 +29,7 @@ class Transposed:
 class ColumnsOf:
     """The columns `kept`, ascending, of a stored matrix."""
 
-    source: Any
+    source: StoredMatrix
     kept: np.ndarray
 
     @property
@@ -61,7 +62,7 @@ class ColumnsOf:
 class WithGaps:
     """A stored matrix in which the numbers `missing` stand for gaps."""
 
-    source: Any
+    source: StoredMatrix
     missing: list[float]
 
     @property
@@ -75,6 +76,23 @@ class WithGaps:
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         block = self.source.read(rows, columns)
         return np.where(is_among(block, self.missing), self.dtype.type("nan"), block)
+
+
+def pick_columns(matrix: Matrix, columns: np.ndarray) -> Matrix:
+    """Ascending columns. A run of them is a view."""
+    if len(columns) == matrix.shape[1]:
+        return matrix
+    if is_stored(matrix):
+        return ColumnsOf(matrix, columns)
+    is_run = len(columns) and columns[-1] - columns[0] == len(columns) - 1
+    return held(matrix)[:, slice(columns[0], columns[-1] + 1) if is_run else columns]
+
+
+def pick_rows(matrix: Matrix, rows: np.ndarray) -> Matrix:
+    """Ascending rows."""
+    if is_stored(matrix):
+        return Transposed(ColumnsOf(Transposed(matrix), rows))
+    return held(matrix)[rows]
 
 
 def is_among(values: np.ndarray, numbers: list[float]) -> np.ndarray:

@@ -1,115 +1,117 @@
-"""The plain screen: float64 BLAS tiles, summed over runs of rows. It does not import Numba.
+"""The BLAS screen: float64 tiles, summed over runs of rows. It does not import Numba.
 
-It serves small tables, tall ones, and CPUs that have no int8 kernel. Its products are exact as
-they stand, but for pairs whose gaps leave little of a column, or change its ranks.
+It serves small tables and tall ones. Its products are exact as they stand, but for pairs whose gaps
+leave little of a column, or change its shape.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.job import Job, count_pairs
-from corrsieve.measures.formulas import (
-    PARTNER_BITS,
-    STEPS,
-    strength_of,
-)
-from corrsieve.measures.moments import Moments, read_columns
-from corrsieve.measures.ranks import rank_again
-from corrsieve.measures.tiles import RUN_VALUES, SLAB_VALUES, TILE, Columns, Tile, correlate
+from corrsieve.engine.grades import PARTNER_BITS, STEPS, strength_of
+from corrsieve.engine.job import Advance, Job
+from corrsieve.engine.scope import Scope
+from corrsieve.measures.columns import Checked, Columns
+from corrsieve.measures.tiles import Block, Tile, correlate, correlate_with_sparse
 from corrsieve.runtime.threads import Team, even_spans, spans
+from corrsieve.tables.source import Source
+from corrsieve.tables.storage import is_sparse
 
 # The products within so few columns cost less than measuring them in a pass of its own.
 _NARROW = 256
 
 
-class PlainScreen:
-    kernel, bridges = "blas", "none"
+class BlasScreen:
+    """`side` is the most columns that a tile has on either side."""
 
-    def __init__(self, matrices: Sequence[Any], job: Job) -> None:
-        self._matrices, self._job = matrices, job
-        firsts = [0, matrices[0].shape[1]]
+    kernel = "blas"
+
+    def __init__(self, sources: Sequence[Source], job: Job, side: int | None = None) -> None:
+        self._job, self._side, self.bridges = job, side or job.tuning.tile, set[str]()
+        self.scope = Scope.of(sources, job.window)
+        self._columns = Columns(sources, job.measure, job.team, job.budget.for_checks, False)
         runs = [
-            (side, span)
-            for side, matrix in enumerate(matrices)
-            for span in even_spans(matrix.shape[1], TILE)
+            (first + span.start, prepared, span)
+            for first, prepared in zip((0, len(sources[0])), self._columns.sides, strict=False)
+            for span in even_spans(prepared.values.shape[1], self._side)
         ]
         outer, inner = self._teams(len(runs))
-        at_once = len(runs) == 1 or sum(matrix.shape[1] for matrix in matrices) <= _NARROW
-        self.runs = outer.map(
-            lambda run: Columns(matrices[run[0]], run[1], firsts[run[0]], job, inner, at_once), runs
-        )
-        moments = Moments(
-            *map(np.concatenate, zip(*(run.moments for run in self.runs), strict=True))
-        )
-        self.verdicts = job.judge(moments.present, moments.nonzero, moments.squares > 0)
+        at_once = len(runs) == 1 or sum(map(len, sources)) <= _NARROW
+        slab = job.tuning.slab_values if self._is_short else job.slab
+        blocks = outer.map(lambda run: Block(*run[1:], job.measure, inner, slab, at_once), runs)
+        self._blocks = {run[0]: block for run, block in zip(runs, blocks, strict=True)}
+        present = np.concatenate([block.moments.present for block in blocks])
+        varies = np.concatenate([block.moments.squares > 0 for block in blocks])
+        self.verdicts = self._columns.judge(present, varies)
+
+    @property
+    def _is_short(self) -> bool:
+        return self._job.n_rows * self._job.tuning.tile <= self._job.tuning.slab_values
 
     def _teams(self, count: int) -> tuple[Team, Team]:
         """Threads go to the tiles if there are enough of them, and otherwise to their rows."""
         team = self._job.team
-        by_tile = count >= 4 * team.size or self._job.n_rows * TILE <= SLAB_VALUES
-        return (team, Team(1)) if by_tile else (Team(1), team)
+        return (team, Team(1)) if count >= 4 * team.size or self._is_short else (Team(1), team)
 
-    def check(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        job, r, n = self._job, np.empty(len(left)), np.empty(len(left), np.int64)
-        for batch in spans(len(left), max(1, RUN_VALUES // job.n_rows)):
-            columns = self._whole(np.concatenate([left[batch], right[batch]]))
-            x, y = np.split(columns, 2)
-            gaps = ~(np.isfinite(x) & np.isfinite(y))
-            x[gaps] = y[gaps] = np.nan
-            columns = rank_again(columns) if job.method == "spearman" else columns
-            moments = Moments.of(columns, job.centre)
-            columns *= np.where(moments.squares > 0, moments.inverse_length, np.nan)[:, None]
-            r[batch], n[batch] = (
-                np.multiply(*np.split(columns, 2)).sum(axis=1),
-                moments.present[: len(x)],
-            )
-        return r, n
+    def check(self, left: np.ndarray, right: np.ndarray, compiled: bool = False) -> Checked:
+        return self._columns.check(left, right, compiled)
 
-    def _whole(self, ids: np.ndarray) -> np.ndarray:
-        width, rows = self._matrices[0].shape[1], slice(0, self._job.n_rows)
-        distinct, places = np.unique(ids, return_inverse=True)
-        homes = (
-            divmod(id_, width) if id_ < width else (1, id_ - width) for id_ in distinct.tolist()
-        )
-        columns = [
-            read_columns(self._matrices[side], rows, slice(at, at + 1)) for side, at in homes
-        ]
-        return np.concatenate(columns)[places]
+    def tile(self, scope: Scope, team: Team) -> Tile:
+        """One of the `tiles` of this screen's scope, with NaN for the pairs that do not count."""
+        left, right = scope.left, scope.sides[-1]
+        tile = correlate(self._blocks[left[0]], self._blocks[right[0]], team)
+        tile.r[self.verdicts[left] > 0] = tile.r[:, self.verdicts[right] > 0] = np.nan
+        if scope.window is not None:
+            np.putmask(tile.r, ~scope.allows(left[:, None], right), np.nan)
+        return tile
 
-    def scan(
-        self,
-        left: np.ndarray,
-        right: np.ndarray | None,
-        collector: Collector,
-        advance: Callable[[float], None],
-    ) -> Counter[str]:
-        width = self._matrices[0].shape[1]
-        own = [run for run in self.runs if run.ids[0] < width]
-        if right is None:
-            tiles = [(first, second) for at, first in enumerate(own) for second in own[at:]]
-        else:
-            tiles = [(first, second) for first in own for second in self.runs[len(own) :]]
+    def scan(self, scope: Scope, collector: Collector, advance: Advance) -> Counter[str]:
+        tiles = [*self.scope.tiles(self._side, self._side)]
         outer, inner = self._teams(len(tiles))
 
-        def visit(runs: tuple[Columns, Columns]) -> int:
-            first, second = runs
-            r, radius, n = self._tile(first, second, inner)
-            r[self.verdicts[first.ids] > 0] = np.nan
-            r[:, self.verdicts[second.ids] > 0] = np.nan
-            offered = offer_tile(Tile(r, radius, n), first.ids, second.ids, collector)
+        def visit(piece: Scope) -> int:
+            offered = offer_tile(self.tile(piece, inner), piece.left, piece.sides[-1], collector)
             advance(1 / len(tiles))
             return offered
 
         offered = sum(outer.map(visit, tiles))
-        return Counter(visited=count_pairs(left, right), survived=offered, exact=offered)
+        return Counter(visited=scope.pairs, survived=offered, exact=offered)
 
-    def _tile(self, first: Columns, second: Columns, team: Team) -> Tile:
-        return correlate(first, second, self._job, team)
+
+def meets_any_sparsely(source: Source, job: Job) -> bool:
+    """Whether `exact_tile` takes these columns, on its right, without making them dense."""
+    simple = job.measure.linear and not job.measure.reshapes and job.window is None
+    return simple and is_sparse(source.matrix) and bool(np.isfinite(source.matrix.data).all())
+
+
+def exact_tile(sources: Sequence[Source], job: Job) -> Tile:
+    """The exact r, or NaN, of all the pairs within one narrow source or between two."""
+    if len(sources) == 1 or not meets_any_sparsely(sources[1], job):
+        return _dense_tile(sources, job)
+    left, right = (job.measure.recode(source, job.team, False) for source in sources)
+    tile, doubtful = correlate_with_sparse(left, right, job.measure)
+    for span in spans(len(doubtful), job.slab // (4 * job.n_rows) + 1):
+        tile.r[:, doubtful[span]] = _dense_tile(
+            [sources[0], sources[1].pick(doubtful[span])], job
+        ).r
+    return tile
+
+
+def _dense_tile(sources: Sequence[Source], job: Job) -> Tile:
+    screen = BlasScreen(sources, job, max(map(len, sources)))
+    r, radius, n = screen.tile(screen.scope, job.team)
+    if np.ndim(radius):
+        doubtful = (radius > 0) & ~np.isnan(r)
+        left, right = np.nonzero(doubtful if len(sources) == 2 else np.triu(doubtful, 1))
+        if len(left):
+            many = len(left) * job.n_rows > job.tuning.few_checks
+            r[left, right] = screen.check(left, screen.scope.sides[-1][right], many)[0]
+            if len(sources) == 1:
+                r[right, left] = r[left, right]
+    return Tile(r, 0.0, n)
 
 
 def offer_tile(tile: Tile, left: np.ndarray, right: np.ndarray, collector: Collector) -> int:

@@ -8,9 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from corrsieve.engine.collectors import THRESHOLD_TOLERANCE
-from corrsieve.engine.sums.pairwise import sum_pairs
-from corrsieve.engine.sums.totals import COPY_SQUARE
+from corrsieve.engine.grades import THRESHOLD_TOLERANCE
+from corrsieve.engine.sums.pairwise import Group, sum_pairs
 from corrsieve.engine.sums.work import Work
 
 PROBES = 4
@@ -18,6 +17,8 @@ PROBES = 4
 _DRIFT = 9 * (2 * THRESHOLD_TOLERANCE) ** 0.5
 _GRIDS = PROBES + 1
 _BLOCK = 320
+# Being a copy is not transitive, so only columns that rounding alone tells apart count as one.
+_IDENTICAL = 1 - 1e-14
 _MIXERS = np.random.default_rng(0).integers(1, 2**63, PROBES) | 1
 
 
@@ -37,11 +38,11 @@ def find_copies(
     Only `columns` are compared. `prints` has their products with the probes, one probe to a row,
     and `correlate` gives the r of pairs of columns.
     """
-    first = np.arange(len(work.part))
+    first = np.arange(len(work.source))
     steps = (np.abs(prints) / _DRIFT).astype(np.int32)
     members, leaders = _sharing_a_cell(steps, 0)
     if len(members):
-        same = correlate(columns[members], columns[leaders]) ** 2 >= COPY_SQUARE
+        same = correlate(columns[members], columns[leaders]) ** 2 >= _IDENTICAL
         first[columns[members[same]]] = columns[leaders[same]]
         distinct = first[columns] == columns
         columns, steps = columns[distinct], steps[:, distinct]
@@ -51,18 +52,20 @@ def find_copies(
     suspects = np.unique(np.concatenate(near))
     if not len(suspects):
         return counts[first], first
-    totals = sum_pairs(work.stage(0), _in_reach(columns[suspects], steps[0, suspects]), counts)
+    width = min(_BLOCK, work.job.tuning.block_width)
+    groups = _in_reach(columns[suspects], steps[0, suspects], width)
+    totals = sum_pairs(work.stage(0), groups, counts)
     return (counts + totals.copies)[first], np.minimum(first, totals.first[first])
 
 
-def _in_reach(columns: np.ndarray, steps: np.ndarray) -> list[tuple[np.ndarray, np.ndarray | None]]:
+def _in_reach(columns: np.ndarray, steps: np.ndarray, width: int) -> list[Group]:
     """Groups that hold every pair of `columns` whose `steps` differ by at most 1."""
     order = np.argsort(steps)
     columns, steps = columns[order], steps[order]
-    groups: list[tuple[np.ndarray, np.ndarray | None]] = []
+    groups: list[Group] = []
     start = 0
     while start < len(columns):
-        stop = int(np.searchsorted(steps, steps[min(start + _BLOCK, len(steps)) - 1], "right"))
+        stop = int(np.searchsorted(steps, steps[min(start + width, len(steps)) - 1], "right"))
         border = int(np.searchsorted(steps, steps[stop - 1]))
         reach = int(np.searchsorted(steps, steps[stop - 1] + 1, "right"))
         groups.append((np.sort(columns[start:stop]), None))

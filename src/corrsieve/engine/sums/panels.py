@@ -1,6 +1,6 @@
 """Sums of r² over many pairs with gaps, by compiled code. Importing this imports Numba."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,29 +8,31 @@ import numpy as np
 from corrsieve.engine.job import Job
 from corrsieve.engine.sums.kernels.gaps import LANES, Panel, sum_panels
 from corrsieve.engine.sums.totals import COPY_SQUARE, Totals
-from corrsieve.engine.sums.weighted import to_units
-from corrsieve.engine.sums.work import Measure
-from corrsieve.measures.moments import read_columns
+from corrsieve.engine.sums.work import Scoring
+from corrsieve.measures.columns import Columns
+from corrsieve.measures.moments import to_units
 from corrsieve.runtime.threads import spans
 from corrsieve.simd.arrays import aligned, padded
+from corrsieve.tables.source import Source
+from corrsieve.tables.storage import read_columns
 
 _PANEL = 5 * LANES
 _CHECKS_AT_ONCE = 1 << 16
 
-Check = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
-
 
 def sum_by_panels(
-    matrices: Sequence[Any], shares: Sequence[np.ndarray], measure: Measure, check: Check
+    sources: Sequence[Source], shares: Sequence[np.ndarray], scoring: Scoring
 ) -> list[Totals]:
-    """The totals of each matrix, over the pairs within the only one or between the two."""
-    job, same = measure.job, len(matrices) == 1
+    """The totals of each source, over the pairs within the only one or between the two."""
+    job, same = scoring.job, len(sources) == 1
+    columns = Columns(sources, job.measure, job.team, job.budget.for_checks, compiled=True)
+    matrices = [side.values for side in columns.sides]
     sides = [_panels(*side, job) for side in zip(matrices, shares, strict=True)]
     sums = [[np.zeros((2, len(panel.shares))) for panel in side] for side in sides]
     totals = [Totals.none(len(each)) for each in shares]
     scratch = aligned((2 * _PANEL * (_PANEL + LANES),), np.float64)
     doubtful: list[np.ndarray] = []
-    rule = float(job.centre), float(job.min_overlap), COPY_SQUARE, measure.adjusted
+    rule = float(job.measure.centre), float(job.measure.min_overlap), COPY_SQUARE, scoring.adjusted
 
     def ends(left: np.ndarray, right: np.ndarray) -> Any:
         return (totals[0], left, right, shares[-1]), (totals[-1], right, left, shares[0])
@@ -38,9 +40,10 @@ def sum_by_panels(
     def settle() -> None:
         left, right = np.concatenate(doubtful, axis=1)
         doubtful.clear()
-        r, n = check(left, right)
+        many = len(left) * job.n_rows > job.tuning.few_checks
+        r, n = columns.check(left, right + columns.width * (not same), many)
         for side, *pairs in ends(left, right):
-            side.add_pairs(*pairs, r, n, measure)
+            side.add_pairs(*pairs, r, n, scoring)
 
     waiting = 0
     for row, left in enumerate(sides[0]):
@@ -83,7 +86,7 @@ def _panels(matrix: Any, shares: np.ndarray, job: Job) -> list[Panel]:
         count, width = len(columns), padded(len(columns), LANES)
         present = np.zeros((width, n_rows), bool)
         present[:count] = np.isfinite(columns)
-        moments = to_units(columns, None, job.centre)
+        moments = to_units(columns, job.measure.centre)
         units, wholes = aligned((n_rows, width), np.float64), np.zeros((4, width))
         units[:, :count], units[:, count:] = columns.T, 0
         wholes[:, :count] = (

@@ -11,36 +11,32 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from corrsieve.engine.candidates import stable_order
-from corrsieve.engine.job import Job, Verdict
+from corrsieve.engine.job import Job
 from corrsieve.engine.sums.copies import find_copies, probes
-from corrsieve.engine.sums.pairwise import verdicts_of
-from corrsieve.engine.sums.weighted import to_units
 from corrsieve.engine.sums.work import Work
-from corrsieve.measures.moments import read_columns
+from corrsieve.measures.moments import to_units
+from corrsieve.measures.verdicts import basic_verdicts
 from corrsieve.runtime.threads import spans
+from corrsieve.tables.storage import held, read_columns
 
-# Costs in ns. Dense work this small is over before Numba could be imported.
-_SMALL_COST = 3e7
-_DENSE_VALUE_COST, _DENSE_PRODUCT_COST = 4, 0.035
-_SPARSE_ENTRY_COST, _PANEL_ENTRY_COST = 60, 0.04
+# In ns.
+_ENTRY_COST, _TASK_COST = 60, 5e7
 _CACHED_PANEL_ROWS, _PANEL_BYTES_PER_ROW = 4000, 256
-_TASK_COST = 5e7
 _BYTES_PER_ENTRY, _BYTES_PER_COLUMN = 48, 150
 _BLOCK_VALUES = 1 << 18
 
 
 def suits_sparse(work: Work) -> bool:
     """Whether sparse products fit in memory, and cost less than dense blocks do."""
-    matrix = work.part.matrix
-    cells = float(matrix.shape[0]) * matrix.shape[1]
-    dense = cells * (_DENSE_VALUE_COST + _DENSE_PRODUCT_COST * min(matrix.shape))
-    if dense < _SMALL_COST:
+    job, matrix = work.job, held(work.source.matrix)
+    dense = job.tuning.dense_sum_cost(*matrix.shape)
+    if dense < job.tuning.small_cost:
         return False
-    sparse = _SPARSE_ENTRY_COST * matrix.nnz + sum(_arrange(matrix, work.job)[3])
+    sparse = _ENTRY_COST * matrix.nnz + sum(_arrange(matrix, job)[3])
     needed = _BYTES_PER_ENTRY * matrix.nnz + _BYTES_PER_COLUMN * matrix.shape[1]
     if dense > 20 * sparse:
-        work.fitting(needed / 2, share=1)
-    return bool(sparse < dense and needed <= work.job.memory)
+        job.budget.require(needed)
+    return bool(sparse < dense and job.budget.holds(needed, share=1))
 
 
 def _by_column(operation: np.ufunc, matrix: Any, entries: np.ndarray) -> np.ndarray:
@@ -59,10 +55,10 @@ def _arrange(matrix: Any, job: Job) -> tuple[np.ndarray, int, int, list[float]]:
     later = np.cumsum(counts[::-1])[::-1]
     by_columns = _by_column(np.add, matrix, lengths[matrix.indices])[order] * later / matrix.nnz
     by_rows = counts * (counts + 20)
-    entry_cost = _PANEL_ENTRY_COST * (1 + min(3, job.n_rows / _CACHED_PANEL_ROWS))
+    entry_cost = job.tuning.panel_entry_cost * (1 + min(3, job.n_rows / _CACHED_PANEL_ROWS))
     by_panels = entry_cost * (later + 4 * np.arange(len(order), 0, -1))
     savings = np.cumsum(np.append(0, np.minimum(by_columns, by_rows) - by_panels))
-    fits = _PANEL_BYTES_PER_ROW * job.n_rows * job.team.size < job.memory / 4
+    fits = job.budget.holds(_PANEL_BYTES_PER_ROW * job.n_rows * job.team.size, share=1 / 4)
     n_full = int(savings.argmax()) * fits
     long = n_full + np.flatnonzero((by_columns < by_rows)[n_full:])
     short = n_full + np.flatnonzero((by_columns >= by_rows)[n_full:])
@@ -73,44 +69,31 @@ def _arrange(matrix: Any, job: Job) -> tuple[np.ndarray, int, int, list[float]]:
 
 class SparseSummer:
     def __init__(self, work: Work) -> None:
-        self._work, roots, n_rows = work, work.measure.roots, work.job.n_rows
-        self._axis = (np.ones(n_rows) if roots is None else roots) / n_rows**0.5 * work.job.centre
-        matrix = work.part.prepared(work.job)
-        values, counts = matrix.data.astype(np.float64), np.diff(matrix.indptr)
-        peaks = _by_column(np.maximum, matrix, np.abs(values))
-        self.verdicts = np.where(counts > 0, 0, Verdict.CONSTANT).astype(np.int8)
+        from corrsieve.measures.sparse import SparseUnits
+
+        job, measure, n_rows = work.job, work.job.measure, work.job.n_rows
+        roots = np.ones(n_rows) if measure.axis is None else measure.axis
+        self._work, self._axis = work, roots / n_rows**0.5 * measure.intercept
+        units = SparseUnits([work.source], measure, job.team)
+        matrix, self._means = units.matrix, units.scaled["shift"].copy()
+        self.verdicts = basic_verdicts(units.present, units.varies, n_rows)
+        self.plain = units.varies & (units.present == n_rows)
         # Centring by algebra is accurate while zeros make up much of a column.
-        filled = _by_column(np.add, matrix, self._axis[matrix.indices] ** 2)
-        crowded = (filled > 0.5) | (counts > n_rows / 2)
-        self.plain = np.isfinite(peaks) & (counts > 0) & ~crowded
-        if not np.isfinite(peaks).all():
-            gaps = _by_column(np.add, matrix, np.where(np.isfinite(values), 0.0, 1.0))
-            self.verdicts[(gaps == counts) & ~crowded] = Verdict.CONSTANT
-        values[np.repeat(~self.plain, counts)] = 0
-        values /= np.repeat(np.where(self.plain, peaks, 1), counts)
-        if roots is not None:
-            values *= roots[matrix.indices]
-        sparse = csc_array((values, matrix.indices, matrix.indptr), matrix.shape)
-        means = self._axis @ sparse
-        squares = _by_column(np.add, matrix, values * values) - means**2
-        inverse = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
-        values *= np.repeat(inverse, counts)
-        self._means = means * inverse
-        centred = self._centred(matrix, np.flatnonzero(crowded))
-        self._matrix = sparse + centred if centred.nnz or not values.all() else sparse
+        crowded = np.abs(self._means) > 1
+        units.entries[crowded.repeat(np.diff(matrix.indptr))] = self._means[crowded] = 0
+        self._matrix = csc_array((units.entries, matrix.indices, matrix.indptr), matrix.shape)
+        if not units.entries.all():
+            self._matrix = self._matrix + self._centred(matrix, np.flatnonzero(crowded))
 
     def _centred(self, matrix: Any, columns: np.ndarray) -> Any:
-        """The plain ones among `columns` as unit vectors, in a matrix of the full width."""
-        job, measure, entries = self._work.job, self._work.measure, [np.empty(0)]
+        """Some columns as dense unit vectors, in a matrix of the full width."""
+        job, entries = self._work.job, [np.empty(0)]
         counts = np.zeros(matrix.shape[1] + 1, np.int64)
-        for span in spans(len(columns), max(1, _BLOCK_VALUES // job.n_rows)):
-            block = columns[span]
-            units = read_columns(matrix[:, block], slice(None), slice(None))
-            moments = to_units(units, measure.roots, job.centre)
-            self.verdicts[block] = verdicts_of(moments, measure)
-            self.plain[block] = (moments.present == job.n_rows) & (self.verdicts[block] == 0)
-            entries.append(units[self.plain[block]].ravel())
-            counts[block + 1] = job.n_rows * self.plain[block]
+        counts[columns + 1] = job.n_rows
+        for span in spans(len(columns), _BLOCK_VALUES // job.n_rows + 1):
+            units = job.measure.reshape(read_columns(matrix[:, columns[span]]))
+            to_units(units, job.measure.centre)
+            entries.append(units.ravel())
         rows = np.tile(np.arange(job.n_rows, dtype=np.int32), np.count_nonzero(counts))
         starts = np.cumsum(counts)
         starts = starts.astype(np.int32) if len(rows) < 2**31 else starts
@@ -156,11 +139,11 @@ class SparseSummer:
         tasks: list[Any] = []
         for (kernel, operands, count), cost in zip(kernels, costs, strict=True):
             step = min(count, int(cost / max(_TASK_COST, 50 * len(order))) + bool(cost))
-            if self._work.cluster is not None:  # Each task takes the whole matrix along.
-                step = min(step, 2 * self._work.cluster.slots)
+            if self._work.scheduler.cluster:  # Each task takes the whole matrix along.
+                step = min(step, 2 * self._work.scheduler.slots)
             tasks += [partial(_run_kernel, kernel, *operands, start, step) for start in range(step)]
         total, sums = np.zeros(both.shape), np.zeros(shares.shape)
-        for more in self._work.run(tasks, len(tasks), both.nbytes + 1):
+        for more in self._work.scheduler.each(tasks, len(tasks), both.nbytes + 1):
             total[len(total) - len(more) :] += more
         sums[:, order] = total.T[: len(shares)]
         return sums

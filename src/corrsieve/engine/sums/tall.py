@@ -1,6 +1,6 @@
 """Complete columns that are few for their rows: their matrix of products is summed down the rows.
 
-That takes one pass for each pair of bands of columns, and one band holds most tables.
+That takes one pass for each pair of blocks of columns, and one block holds most tables.
 """
 
 from collections.abc import Iterator
@@ -12,11 +12,10 @@ import numpy as np
 
 from corrsieve.engine.sums.totals import COPY_SQUARE
 from corrsieve.engine.sums.work import Work
-from corrsieve.measures.shifted import Band, is_sound, multiply_bands, sample_rows, typical_values
-from corrsieve.runtime.threads import even_spans, spans
+from corrsieve.measures.shifted import Centring, Slab, multiply_slabs, sample_rows, typical_values
+from corrsieve.runtime.threads import even_spans
+from corrsieve.tables.storage import ALL, held, is_sparse, is_stored
 
-_READ_VALUES = 1 << 21
-_WIDEST_BAND, _WIDEST_KEPT = 1024, 4096
 # Products of two values: a task is long enough to be worth a thread, and short enough for Ctrl-C.
 _SHORTEST_TASK, _LONGEST_TASK = 1e7, 1e10
 
@@ -24,46 +23,37 @@ Piece = tuple[slice, slice]
 
 
 def suits_tall(work: Work) -> bool:
-    """Whether there is room for the ranks, or the shifted copy, that some tables need."""
-    job, part = work.job, work.part
-    copy = 16 * (job.method == "spearman") + 8 * bool(part.large_integers)
-    return copy * job.n_rows * len(part) <= job.memory / 2
+    """Whether there is room for the copy that preparing some tables takes."""
+    copy = 4 * work.job.measure.copy_bytes + 8 * bool(work.source.large_integers)
+    return work.job.budget.holds(copy * work.job.n_rows * len(work.source), share=0.5)
 
 
 class TallSummer:
-    """Columns are measured from a typical value of theirs, and centred after the pass.
-
-    That fails, visibly, for a gap, an extreme scale or an untypical value. Those are not `plain`.
-    `correlations` is the matrix of r among the plain columns, where it is small enough to keep.
-    """
+    """The columns that one shifted pass can be trusted with are `plain`."""
 
     def __init__(self, work: Work) -> None:
-        job, width = work.job, len(work.part)
-        matrix = work.part.prepared(job, streamed=True)
-        self._work, self._matrix = work, matrix.tocsr() if hasattr(matrix, "tocsr") else matrix
+        job, width, tuning = work.job, len(work.source), work.job.tuning
+        matrix = job.measure.prepare(work.source, job.team).values
+        self._work, self._matrix = work, matrix.tocsr() if is_sparse(matrix) else matrix
         self.verdicts, self.plain = np.zeros(width, np.int8), np.zeros(width, bool)
-        self._offsets, self._inverse, self._sums = np.zeros((3, width))
-        self._copies, self._first = np.zeros(width), np.arange(width)
-        self.correlations: np.ndarray | None = None
+        self._sums, self._copies, self._first = np.zeros(width), np.zeros(width), np.arange(width)
+        self._centrings: dict[int, Centring] = {}
+        self._kept: dict[tuple[int, int], np.ndarray] = {}
         self._pieces: list[Piece] = []
         sample = sample_rows(self._matrix)
         if np.isfinite(sample).all(axis=0).mean() < 0.25:
             return
-        self._pivots = typical_values(sample) * job.centre
-        side = min(_WIDEST_BAND, int((job.memory / 2 / 8 / (3 * job.team.size + 3)) ** 0.5) + 1)
-        bands = even_spans(width, side)
-        self._pieces = [*zip(bands, bands, strict=True), *combinations(bands, 2)]
-        if width <= _WIDEST_KEPT and 8 * width**2 <= job.memory / 8:
-            self.correlations = np.empty((width, width))
-        for (left, right), r in self._correlate(self._pieces, work):
-            if self.correlations is not None:
-                self.correlations[left, right] = r
-                if left != right:
-                    self.correlations[right, left] = r.T
-            r *= r
-            for own, other, squares in _both_ways(left, right, r):
-                self._sums[own] += squares.sum(axis=1)
-                if (same := squares >= COPY_SQUARE).any():
+        self._pivots = typical_values(sample) * job.measure.centre
+        side = min(tuning.longest_side // 4, job.budget.side(3 * job.team.size + 3, share=0.5))
+        blocks = even_spans(width, side)
+        self._pieces = [*zip(blocks, blocks, strict=True), *combinations(blocks, 2)]
+        keep = 8 * width**2 <= tuning.kept_bytes / 8 and job.budget.holds(8 * width**2, 1 / 8)
+        for (left, right), squares in self._squares(self._pieces, work):
+            if keep:
+                self._kept[left.start, right.start] = squares
+            for own, other, turned in _both_ways(left, right, squares):
+                self._sums[own] += turned.sum(axis=1)
+                if (same := turned >= COPY_SQUARE).any():
                     self._copies[own] += (counts := same.sum(axis=1))
                     first = np.where(counts, same.argmax(axis=1) + other.start, width)
                     self._first[own] = np.minimum(self._first[own], first)
@@ -74,66 +64,49 @@ class TallSummer:
     def sums(self, shares: np.ndarray) -> np.ndarray:
         """The later rows of `shares` differ from the first only in copies, which are taken off."""
         sums, lost = np.tile(self._sums, (len(shares), 1)), (1 - shares[-1]) * self.plain
-        if self.correlations is not None:
-            for span in spans(len(lost), _WIDEST_BAND // 4):
-                copied = np.flatnonzero(lost[span]) + span.start
-                sums[-1] -= np.einsum("i,ij->j", lost[copied], self.correlations[copied] ** 2)
-            return sums
         again = [piece for piece in self._pieces if lost[piece[0]].any() or lost[piece[1]].any()]
-        for (left, right), r in self._correlate(again, self._work.stage(0)):
-            for own, other, squares in _both_ways(left, right, np.square(r, out=r)):
-                sums[-1, own] -= np.einsum("ij,j->i", squares, lost[other])
+        kept = ((piece, self._kept[piece[0].start, piece[1].start]) for piece in again)
+        for piece, squares in kept if self._kept else self._squares(again, self._work.stage(0)):
+            for own, other, turned in _both_ways(*piece, squares):
+                sums[-1, own] -= np.einsum("ij,j->i", turned, lost[other])
         return sums
 
-    def _correlate(self, pieces: list[Piece], work: Work) -> Iterator[tuple[Piece, np.ndarray]]:
-        """Each piece's r, with 0 for columns that are not plain. A band is judged on its own."""
+    def _squares(self, pieces: list[Piece], work: Work) -> Iterator[tuple[Piece, np.ndarray]]:
+        """Each piece's r², with 0 for columns that are not plain. A block is judged on its own."""
         for (left, right), products, sums in self._multiply(pieces, work):
-            with np.errstate(all="ignore"):
-                if left == right:
-                    offsets, raw = (
-                        sums * work.job.centre / work.job.n_rows**0.5,
-                        products.diagonal(),
-                    )
-                    spread = raw - offsets**2
-                    plain = is_sound(raw, spread)
-                    self.plain[left], self._offsets[left] = plain, offsets
-                    self._inverse[left] = 1 / np.sqrt(spread)
-                products -= np.outer(self._offsets[left], self._offsets[right])
-                products *= self._inverse[right]
-                products *= self._inverse[left, None]
-            products[~self.plain[left]] = products[:, ~self.plain[right]] = 0
-            yield (left, right), products
+            if left == right:
+                centring = Centring.of(products, sums, work.job.n_rows, work.job.measure.centre)
+                self._centrings[left.start], self.plain[left] = centring, centring.sound
+            r = self._centrings[left.start].correlations(products, self._centrings[right.start])
+            yield (left, right), np.square(r, out=r)
 
     def _multiply(self, pieces: list[Piece], work: Work) -> Iterator[tuple[Piece, Any, Any]]:
-        """Each piece's products of shifted columns, and the sums of its left band."""
+        """Each piece's products of shifted columns, and the sums of its left block."""
         if not pieces:
             return
-        job, roots, side = work.job, work.measure.roots, self._pieces[0][0].stop
-        read = min(work.fitting(32 * side * job.team.size, share=0.3), _READ_VALUES // side)
-        fair = -(-job.n_rows * len(pieces) // 8)
-        cost = side * (side + 32)
-        longest = (
-            _LONGEST_TASK / cost if hasattr(self._matrix, "read") or not work.cluster else read
-        )
-        step = int(min(max(fair, _SHORTEST_TASK / cost, 2 * side), longest))
-        slabs = even_spans(job.n_rows, step)
+        job, side, stored = work.job, self._pieces[0][0].stop, is_stored(self._matrix)
+        read = min(work.fitting(32 * side, share=0.3), job.tuning.slab_values // side + 1)
+        fair, cost = -(-job.n_rows * len(pieces) // 8), side * (side + 32)
+        longest = _LONGEST_TASK / cost if stored or not work.scheduler.cluster else read
+        step = min(max(fair, _SHORTEST_TASK / cost, 2 * side), longest, 2 * job.tuning.block_width)
+        runs = even_spans(job.n_rows, int(step))
 
-        def band(rows: slice, columns: slice) -> Band:
-            if hasattr(self._matrix, "read"):
-                return Band(self._matrix, rows, columns, self._pivots[columns])
+        def slab(rows: slice, columns: slice) -> Slab:
+            if stored:
+                return Slab(self._matrix, rows, columns, self._pivots[columns])
             # A task that travels takes along only its own block.
-            block, height = self._matrix[rows, columns], rows.stop - rows.start
-            return Band(block, slice(0, height), slice(None), self._pivots[columns])
+            block, height = held(self._matrix)[rows, columns], rows.stop - rows.start
+            return Slab(block, slice(0, height), ALL, self._pivots[columns])
 
         def task(piece: Piece, rows: slice) -> Any:
-            bands = [band(rows, columns) for columns in piece[: 1 + (piece[0] != piece[1])]]
-            return partial(multiply_bands, bands, read, None if roots is None else roots[rows])
+            slabs = [slab(rows, columns) for columns in piece[: 1 + (piece[0] != piece[1])]]
+            return partial(multiply_slabs, slabs, read)
 
-        tasks = (task(piece, rows) for piece in pieces for rows in slabs)
-        results = work.run(tasks, len(pieces) * len(slabs), 8 * side**2)
+        tasks = (task(piece, rows) for piece in pieces for rows in runs)
+        results = work.scheduler.each(tasks, len(pieces) * len(runs), 8 * side**2)
         for piece in pieces:
             products, sums = next(results)
-            for more in islice(results, len(slabs) - 1):
+            for more in islice(results, len(runs) - 1):
                 with np.errstate(all="ignore"):
                     products += more[0]
                     sums += more[1]

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from corrsieve.engine.collectors import THRESHOLD_TOLERANCE
-from corrsieve.engine.sums.work import Measure
+from corrsieve.engine.grades import THRESHOLD_TOLERANCE
+from corrsieve.engine.sums.work import Scoring
 
 COPY_SQUARE = (1 - THRESHOLD_TOLERANCE) ** 2
 NO_COLUMN = np.iinfo(np.intp).max
@@ -47,12 +47,12 @@ class Totals:
         shares: np.ndarray,
         r: np.ndarray,
         n: np.ndarray,
-        measure: Measure,
+        scoring: Scoring,
     ) -> None:
         """Add pairs one by one. Their r is NaN where they have none."""
         defined = ~np.isnan(r)
         squares = np.where(defined, r * r, 0)
-        np.add.at(self.squares, columns, measure.excess(squares, defined, n) * shares[partners])
-        np.add.at(self.floor, columns, defined / measure.freedom(n))
+        np.add.at(self.squares, columns, scoring.excess(squares, defined, n) * shares[partners])
+        np.add.at(self.floor, columns, defined * scoring.floor(n))
         same = squares >= COPY_SQUARE
         self.add_copies(columns[same], partners[same], shares)

@@ -1,126 +1,66 @@
-"""What is to be scored, and where its tasks run."""
+"""What is to be summed."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from corrsieve.engine.job import Job
-from corrsieve.engine.parts import Part
-from corrsieve.errors import TooLargeError
-from corrsieve.runtime.cluster import Cluster
-from corrsieve.runtime.memory import format_size
-from corrsieve.runtime.threads import single_threaded_blas, spans
-
-Result = TypeVar("Result")
-
-_WAITING_BYTES = 32e6
-_LEAST_MEMORY = 16e6
+from corrsieve.engine.scheduler import Scheduler
+from corrsieve.runtime.threads import spans
+from corrsieve.tables.source import Source
 
 
 @dataclass(frozen=True)
-class Measure:
-    """What a pair adds to a score. `roots` are the square roots of the rows' weights, if any."""
+class Scoring:
+    """What a pair adds to a sum."""
 
     job: Job
-    adjusted: bool = False
-    roots: np.ndarray | None = None
+    adjusted: bool
 
-    def freedom(self, n: Any) -> Any:
-        """One over the mean r² of independent columns that share `n` rows."""
-        if self.roots is not None:
-            # Kish's effective number of rows. The weights have a mean of 1.
-            n = n / np.mean(self.roots**4)
-        return np.maximum(n - self.job.centre, 1)
+    def floor(self, n: Any) -> Any:
+        """The mean r² of independent columns that share `n` rows."""
+        return 1 / self.job.measure.freedom.dimensions(n)
 
     def excess(self, squares: Any, count: Any, n: Any) -> Any:
         """The sum `squares` of `count` pairs on `n` rows, less its floor if that is asked for."""
         if not self.adjusted:
             return squares
-        freedom = self.freedom(n)
-        return (freedom * squares - count) / np.where(freedom > 1, freedom - 1, np.inf)
+        floor = self.floor(n)
+        return (squares - count * floor) / np.where(floor < 1, 1 - floor, np.inf)
 
-    def alone(self) -> "Measure":
-        """The same, for a task that has one thread and its share of the memory."""
-        job = self.job
-        return replace(self, job=replace(job, n_jobs=1, memory=job.memory // job.team.size))
+    def alone(self) -> Self:
+        return replace(self, job=self.job.alone())
 
 
 @dataclass(frozen=True)
 class Work:
-    """Columns numbered from 0, and the means to run tasks on them."""
+    """Columns numbered from 0, and the scheduler that runs tasks on them."""
 
-    part: Part
-    measure: Measure
-    cluster: Cluster | None
-    advance: Callable[[float], None]
+    source: Source
+    scheduler: Scheduler
+    adjusted: bool = False
 
     @property
     def job(self) -> Job:
-        return self.measure.job
+        return self.scheduler.job
 
-    def stage(self, share: float) -> "Work":
-        """The same work, whose progress counts as `share` of this one's."""
-        return replace(self, advance=lambda done: self.advance(done * share))
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(self.job, self.adjusted)
 
-    def blocks(self, columns: np.ndarray, width: int) -> Iterator[Part]:
+    def stage(self, share: float) -> Self:
+        return replace(self, scheduler=self.scheduler.stage(share))
+
+    def blocks(self, columns: np.ndarray, width: int) -> Iterator[Source]:
         """`columns`, `width` at a time."""
-        return (self.part.pick(columns[span]) for span in spans(len(columns), width))
+        return (self.source.pick(columns[span]) for span in spans(len(columns), width))
 
-    def fitting(self, column_bytes: float, share: float = 0.5) -> int:
-        """How many columns fit in a `share` of the memory, or a refusal if two do not."""
-        least = max(2 * column_bytes / share, _LEAST_MEMORY)
-        if self.job.memory < least:
-            raise TooLargeError(
-                f"max_memory is {format_size(self.job.memory)}, "
-                f"but these scores need at least {format_size(1.1 * least)}"
-            )
-        return int(share * self.job.memory / column_bytes)
-
-    def run(
-        self, tasks: Iterable[Callable[[], Result]], count: int, result_bytes: float = 1
-    ) -> Iterator[Result]:
-        """The results of `count` tasks. They come in order, so sums do not depend on threads."""
-
-        def do(task: Callable[[], Result]) -> Result:
-            result = task()
-            self.advance(1 / count)
-            return result
-
-        if self.cluster is not None:
-            yield from self._run_there(self.cluster, tasks, count)
-            return
-        team, tasks = self.job.team, iter(tasks)
-        waiting = min(_WAITING_BYTES, self.job.memory / 16)
-        group = team.size * max(1, int(waiting / result_bytes / team.size))
-        for _ in range(0, count, group):
-            with single_threaded_blas():
-                results = (team if count > 1 else self.measure.alone().job.team).map(
-                    do, islice(tasks, group)
-                )
-            yield from results
-
-    def _run_there(
-        self, cluster: Cluster, tasks: Iterable[Callable[[], Result]], count: int
-    ) -> Iterator[Result]:
-        """A new task is released for each result that is handed on, so few wait for their turn."""
-        numbered, early, due = enumerate(tasks), {}, 0
-        waiting = deque(islice(numbered, 3 * cluster.slots))
-        for (place, _), result in cluster.run(_perform, waiting, lambda item: item[1:]):
-            early[place] = result
-            self.advance(1 / count)
-            while due in early:
-                yield early.pop(due)
-                waiting.extend(islice(numbered, 1))
-                due += 1
-
-
-def _perform(task: Callable[[], Result]) -> Result:
-    with single_threaded_blas():
-        return task()
+    def fitting(self, size: float, share: float = 0.5) -> int:
+        """How many columns, or rows, of `size` bytes each thread may hold."""
+        job = self.job
+        return min(job.budget.columns(size * job.team.size, share), job.tuning.block_width)
 
 
 class Summer(Protocol):

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from corrsieve.measures.moments import Moments, read_block, read_columns
+from corrsieve.measures.moments import Moments
 from corrsieve.runtime.threads import Team, single_threaded_blas, spans
+from corrsieve.tables.storage import read_block, read_columns
 
 BLOCK_ROWS = 2048
 _CACHED_VALUES = 1 << 16

@@ -7,7 +7,6 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from corrsieve.engine.job import Sign
 from corrsieve.errors import InputError
 from corrsieve.learn.inputs import data_to_fit, data_to_predict, integer_origins, refusing_input
 from corrsieve.learn.treelets.basis import Rotations
@@ -17,6 +16,7 @@ from corrsieve.learn.treelets.tree import (
     refuse_gaps,
     require_output,
 )
+from corrsieve.queries.options import Sign
 from corrsieve.runtime.memory import memory_budget
 from corrsieve.runtime.threads import Team
 from corrsieve.storing.state import Stored

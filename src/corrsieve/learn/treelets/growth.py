@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corrsieve.engine.job import SIGNS, Sign
+from corrsieve.engine.grades import LAST_PARTNER, SIGNS, STEPS, grade, strength_of
 from corrsieve.errors import InputError, TooLargeError
 from corrsieve.learn.treelets.columns import BLOCK_ROWS, Centring, correlation_matrix, unit_columns
 from corrsieve.learn.treelets.kernels.rotation import MERGE, rotation
-from corrsieve.measures.formulas import LAST_PARTNER, STEPS, grade, strength_of
+from corrsieve.queries.options import Sign
 from corrsieve.queries.searches import neighbors
 from corrsieve.runtime.memory import format_size
 from corrsieve.runtime.progress import Progress

@@ -7,15 +7,14 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from corrsieve.engine.job import SIGNS, Sign
+from corrsieve.engine.grades import SIGNS, strength_of
 from corrsieve.errors import InputError, TooLargeError
 from corrsieve.learn.treelets.basis import Rotations
 from corrsieve.learn.treelets.growth import Settings, find_merges
-from corrsieve.measures.formulas import strength_of
-from corrsieve.measures.moments import read_block
-from corrsieve.queries.request import one_of, whole_number
+from corrsieve.queries.options import Sign, one_of, whole_number
 from corrsieve.runtime.memory import format_size, memory_budget
 from corrsieve.runtime.threads import Team, spans
+from corrsieve.tables.storage import read_block
 
 _TIE = 1e-12
 _CACHED_VALUES = 1 << 17

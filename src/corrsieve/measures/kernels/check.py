@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from corrsieve.measures.kernels.moments import LANES, centred, measure
+from corrsieve.measures.kernels.moments import LANES, MOMENTS, centred, measure
+from corrsieve.simd.arrays import aligned, padded
 from corrsieve.simd.compiling import compiled, inlined, outlined
 from corrsieve.simd.vectors import load, splat, store, total, where
 
@@ -15,6 +16,12 @@ def run_length(height: int) -> int:
 
 
 _run_length = inlined(run_length)
+
+
+def pair_scratch(height: int, ranked_rows: int) -> tuple[np.ndarray, ...]:
+    """Room to check one pair of up to `height` values, and to rank so many rows again."""
+    counts = np.zeros(4 * ranked_rows + 1 if ranked_rows else 0, np.int32)
+    return aligned((2, padded(height + LANES)), np.float64), counts, np.empty(2, MOMENTS)
 
 
 @inlined
@@ -62,7 +69,7 @@ def multiply_slab(
 
 @outlined
 def _rank_again(column: np.ndarray, stop: int, zeros: int, counts: np.ndarray) -> None:
-    """Replace signed ranks (see `search.ranks`) by the signed ranks among those that are left."""
+    """Replace signed ranks (see `methods.ranks`) by the signed ranks among those that are left."""
     middle = len(counts) // 2
     lowest = highest = middle
     counts[middle] = zeros

@@ -1,4 +1,4 @@
-"""Signed ranks (see `search.ranks`) of gathered columns, by way of one sort of integers.
+"""Signed ranks (see `methods.ranks`) of gathered columns, by way of one sort of integers.
 
 A key is the leading bits of a value's place in the order of floats, and then its row. Sorting
 keys is several times quicker than an argsort.

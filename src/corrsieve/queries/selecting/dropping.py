@@ -1,29 +1,33 @@
 """`drop_correlated`, and how many columns it would keep."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, get_args
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 import numpy as np
 
-from corrsieve.engine.collectors import THRESHOLD_TOLERANCE
-from corrsieve.engine.job import Method, Sign
-from corrsieve.engine.parts import Part
-from corrsieve.engine.sums.summing import sum_squares
-from corrsieve.engine.sums.work import Measure
+from corrsieve.engine.grades import THRESHOLD_TOLERANCE, strength_of
 from corrsieve.errors import InputError
-from corrsieve.files import as_table
-from corrsieve.measures.formulas import strength_of
+from corrsieve.queries.options import SignedOptions, checked_threshold
 from corrsieve.queries.redundancy import Redundancy
-from corrsieve.queries.request import make_job, one_of
-from corrsieve.queries.scores import locate, require_numbers
-from corrsieve.queries.selecting.greedy import Sifter, kept_by_links
-from corrsieve.queries.selecting.links import Linker, MatrixLinker
-from corrsieve.queries.selecting.preferences import Preference, rank_columns
+from corrsieve.queries.request import Request
+from corrsieve.queries.scores import sums_of
+from corrsieve.queries.selecting.greedy import Greedy, kept_by_links
+from corrsieve.queries.selecting.links import Linker
+from corrsieve.queries.selecting.preferences import rank_columns
 from corrsieve.queries.selecting.selection import Selection
 from corrsieve.runtime.progress import Progress
 
 
-def drop_correlated(data: Any, threshold: float = 0.9, **options: Any) -> Selection:
+class DroppingOptions(SignedOptions, total=False):
+    prefer: Any
+    y: Any
+    keep: Any
+    scores: Redundancy | None
+
+
+def drop_correlated(
+    data: Any, threshold: float = 0.9, **options: Unpack[DroppingOptions]
+) -> Selection:
     """Choose columns so that no two of them reach `threshold`, and each other one has a partner.
 
     Columns take turns. One is kept unless its |r| with a column already kept is `threshold` or
@@ -33,16 +37,18 @@ def drop_correlated(data: Any, threshold: float = 0.9, **options: Any) -> Select
     ----------
     data : array, data frame, sparse matrix, AnnData, Zarr array or path
     threshold : float, default=0.9
-    prefer : {"least_redundant", "target", "fewest_gaps", "first"}, default="least_redundant"
-        Who goes first: the lowest C², the highest |r| with a column of `y`, the fewest missing
-        values, or the earliest in the table. Ties go by C², and then by position.
+    prefer : str or array of shape (n_columns,), default="auto"
+        Who goes first. With "auto", a column with clearly fewer gaps; then the higher |r| with `y`,
+        if there is one; then the higher C², which is the better measured of two near copies. Or
+        "most_redundant", "least_redundant", "target", "fewest_gaps", "first", or a priority for
+        each column, highest first.
     y : array or data frame, optional
-        One or more targets with the same rows, for `prefer="target"`. Text is read as classes.
+        One or more targets with the same rows, for "auto" and "target". Text is read as classes.
     keep : names, positions or patterns, optional
         These go first, and are kept even where they are correlated with each other.
     scores : Redundancy, optional
         The scores of `data`, if they are at hand.
-    method, sign, min_overlap, n_jobs, max_memory, progress, client
+    method, sign, sample_weight, window, min_overlap, n_jobs, max_memory, progress, client
         As in `top_pairs`.
 
     Returns
@@ -52,31 +58,32 @@ def drop_correlated(data: Any, threshold: float = 0.9, **options: Any) -> Select
     Examples
     --------
     >>> drop_correlated({"w": [2, 0, 0, -2], "u": [1, 1, -1, -1], "v": [1, -1, 1, -1]}, 0.7)
-    kept 2 of 3 columns; dropped 1 correlated at 0.7 or more
+    kept 1 of 3 columns; dropped 2 correlated at 0.7 or more
     column  reason      partner         r
-    w       correlated  u        0.707107
+    u       correlated  w        0.707107
+    v       correlated  w        0.707107
     """
-    turns = _Turns(data, [threshold], **options)
-    sifter, table = turns.sift(threshold, explain=True), turns.table
-    partners, dropped = sifter.partners, ~sifter.kept
+    turns = _Turns(data, [threshold], options)
+    greedy, table = turns.take(threshold, explain=True), turns.request.table
+    partners, dropped = greedy.partners, ~greedy.kept
     support = np.ones(table.width, bool)
     support[table.positions[dropped]] = False
     partner = np.where(partners.partner < 0, -1, table.positions[partners.partner])[dropped]
-    r, verdicts = partners.r[dropped], sifter.verdicts[dropped]
+    r, verdicts = partners.r[dropped], greedy.verdicts[dropped]
     return Selection(support, partner, r, table.names, float(threshold), verdicts)
 
 
 def count_kept(data: Any, thresholds: Sequence[float], **options: Any) -> list[int]:
     """How many numeric columns `drop_correlated` keeps at each threshold, with the same options."""
-    turns, sifter, counts = _Turns(data, thresholds, **options), None, {}
+    turns, greedy, counts = _Turns(data, thresholds, options), None, {}
     for threshold in sorted(set(thresholds)):
-        if sifter is None or sifter.links is None:
-            sifter = turns.sift(threshold, explain=False)
-            kept = sifter.kept
+        if greedy is None or greedy.links is None:
+            greedy = turns.take(threshold, explain=False)
+            kept = greedy.kept
         else:
-            strengths = strength_of(sifter.links.r, turns.linker.sign)
-            links = sifter.links[strengths >= threshold - THRESHOLD_TOLERANCE]
-            kept = kept_by_links(links, sifter.verdicts, turns.ranks, turns.n_forced)
+            strengths = strength_of(greedy.links.r, turns.request.sign)
+            links = greedy.links[strengths >= threshold - THRESHOLD_TOLERANCE]
+            kept = kept_by_links(links, greedy.verdicts, turns.ranks, turns.n_forced)
         counts[threshold] = int(np.count_nonzero(kept))
     return [counts[threshold] for threshold in thresholds]
 
@@ -84,49 +91,28 @@ def count_kept(data: Any, thresholds: Sequence[float], **options: Any) -> list[i
 class _Turns:
     """A call's options, validated, and each column's turn."""
 
-    def __init__(
-        self,
-        data: Any,
-        thresholds: Sequence[float],
-        *,
-        prefer: Preference = "least_redundant",
-        y: Any = None,
-        keep: Iterable[Hashable] | Hashable = None,
-        scores: Redundancy | None = None,
-        method: Method = "pearson",
-        sign: Sign = "both",
-        min_overlap: int | None = None,
-        n_jobs: int | None = None,
-        max_memory: int | str | None = None,
-        progress: bool | None = None,
-        client: Any = None,
-    ) -> None:
-        self.table = table = as_table(data)
-        job = make_job(table.n_rows, method, min_overlap, 0, n_jobs, max_memory)
-        self.linker, self._progress = Linker.of(job, sign, client), progress
+    def __init__(self, data: Any, thresholds: Sequence[float], options: Any) -> None:
+        self.request = request = Request(data, options, DroppingOptions)
+        table, scores, keep = request.table, options.get("scores"), options.get("keep")
         for threshold in thresholds:
-            self.linker.at(threshold)
-        one_of("prefer", prefer, get_args(Preference))
-        require_numbers(table)
+            checked_threshold(threshold, request.sign)
+        request.require_numbers()
         if scores is not None and len(scores) != table.width:
             raise InputError(f"the scores are of {len(scores):,} columns, not {table.width:,}")
-
-        self._part = part = Part.of(table)
 
         def c2() -> np.ndarray:
             if scores is not None:
                 return scores.c2[table.positions]
-            sums = sum_squares(part, Measure(job), client, progress)
-            if sums.correlations is not None:
-                self.linker = MatrixLinker(job, self.linker.sign, known=sums)
-                self._part = Part(np.empty((0, len(part))), part.ids, {})
+            sums = sums_of(request)
             return np.where(sums.verdicts == 0, sums.c2, np.nan)
 
-        forced = np.isin(table.positions, [] if keep is None else locate(table, keep))
+        forced = np.isin(table.positions, [] if keep is None else table.locate(keep))
         self.n_forced = int(np.count_nonzero(forced))
-        self.ranks = rank_columns(prefer, part, self.linker, forced, y, c2)
+        prefer = options.get("prefer", "auto")
+        self.ranks = rank_columns(prefer, request, forced, options.get("y"), c2)
 
-    def sift(self, threshold: float, explain: bool) -> Sifter:
-        with Progress("Dropping", self._progress) as bar:
-            linker = self.linker.at(threshold)
-            return Sifter(linker, self._part, self.ranks, self.n_forced, explain, bar.advance)
+    def take(self, threshold: float, explain: bool) -> Greedy:
+        request = self.request
+        with Progress("Dropping", request.progress) as bar:
+            linker = Linker(request.scheduler.showing(bar.advance), request.sign, float(threshold))
+            return Greedy(linker, request.sources[0], self.ranks, self.n_forced, explain)

@@ -1,15 +1,14 @@
 """Go through columns in turn, and keep each one that has no link to a column already kept."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from corrsieve.engine.candidates import Candidates, stable_order
-from corrsieve.engine.job import Verdict
-from corrsieve.engine.parts import Part
-from corrsieve.measures.formulas import OPEN
-from corrsieve.queries.selecting.links import Advance, Linker, unseen
+from corrsieve.engine.grades import OPEN
+from corrsieve.measures.verdicts import Verdict
+from corrsieve.queries.selecting.links import Linker
+from corrsieve.tables.source import Source, numbered
 
 
 class Graph:
@@ -56,7 +55,7 @@ class Partners:
         self.partner, self.r = np.full(width, -1), np.full(width, np.nan)
         self._grades, self._sign = np.full(width, OPEN), sign
 
-    def offer(self, columns: Part, partners: Part, links: Candidates) -> None:
+    def offer(self, columns: Source, partners: Source, links: Candidates) -> None:
         left, right = columns.ids[links.left], partners.ids[links.right]
         grades = links.worst(self._sign, right)
         np.maximum.at(self._grades, left, grades)
@@ -64,7 +63,7 @@ class Partners:
         self.partner[left[best]], self.r[left[best]] = right[best], links.r[best]
 
 
-class Sifter:
+class Greedy:
     """Lists the links if they are few. Otherwise it settles the preferred half of the columns,
     drops what those kept rule out of the other half, and settles the rest.
 
@@ -84,53 +83,49 @@ class Sifter:
     def __init__(
         self,
         linker: Linker,
-        part: Part,
+        source: Source,
         ranks: np.ndarray,
         n_forced: int = 0,
         explain: bool = False,
-        advance: Advance = unseen,
     ) -> None:
         self._linker, self._ranks, self._n_forced = linker, ranks, n_forced
-        self._explain, self._advance = explain, advance
-        self.kept, self.verdicts = np.zeros(len(part), bool), np.zeros(len(part), np.int8)
-        self.partners = Partners(len(part), linker.sign)
-        self.links = self._settle(replace(part, ids=np.arange(len(part))), 1.0)
+        self._explain, self._advance = explain, linker.scheduler.advance
+        self.kept, self.verdicts = np.zeros(len(source), bool), np.zeros(len(source), np.int8)
+        self.partners = Partners(len(source), linker.sign)
+        self.links = self._settle(numbered([source])[0], 1.0)
 
-    def _settle(self, part: Part, share: float) -> Candidates | None:
-        if not len(part):
+    def _settle(self, source: Source, share: float) -> Candidates | None:
+        if not len(source):
             self._advance(share)
             return None
-        part, ranks = self._at_hand(part), self._ranks[part.ids]
-        listed = self._linker.within(part, self._stage(share), sparing=self._explain)
+        source, ranks = self._at_hand(source), self._ranks[source.ids]
+        listed = self._linker.stage(share).within(source, sparing=self._explain)
         if listed is None:
-            self._settle_halves(part, ranks, share)
+            self._settle_halves(source, ranks, share)
             return None
-        links, self.verdicts[part.ids] = listed
-        self.kept[part.ids] = kept = kept_by_links(links, listed[1], ranks, self._n_forced)
+        links, self.verdicts[source.ids] = listed
+        self.kept[source.ids] = kept = kept_by_links(links, listed[1], ranks, self._n_forced)
         for each in (links, links.turned()) if self._explain else ():
-            self.partners.offer(part, part, each[~kept[each.left] & kept[each.right]])
+            self.partners.offer(source, source, each[~kept[each.left] & kept[each.right]])
         return links
 
-    def _settle_halves(self, part: Part, ranks: np.ndarray, share: float) -> None:
+    def _settle_halves(self, source: Source, ranks: np.ndarray, share: float) -> None:
         def link(columns: np.ndarray, partners: np.ndarray, share: float) -> None:
             if columns.any() and partners.any():
-                left, right = (part.pick(np.flatnonzero(each)) for each in (columns, partners))
+                left, right = (source.pick(np.flatnonzero(each)) for each in (columns, partners))
                 offer = partial(self.partners.offer, left, right)
-                self._linker.between(left, right, offer, self._stage(share))
+                self._linker.stage(share).between(left, right, offer)
             else:
                 self._advance(share)
 
         later = ranks >= np.partition(ranks, len(ranks) // 2)[len(ranks) // 2]
-        self._settle(part.pick(np.flatnonzero(~later)), share / 4)
-        link(later & (ranks >= self._n_forced), self.kept[part.ids], share / 2)
-        dropped = self.partners.partner[part.ids] >= 0
-        self._settle(part.pick(np.flatnonzero(later & ~dropped)), share / 4)
-        link(dropped & self._explain, later & self.kept[part.ids], 0)
+        self._settle(source.pick(np.flatnonzero(~later)), share / 4)
+        link(later & (ranks >= self._n_forced), self.kept[source.ids], share / 2)
+        dropped = self.partners.partner[source.ids] >= 0
+        self._settle(source.pick(np.flatnonzero(later & ~dropped)), share / 4)
+        link(dropped & self._explain, later & self.kept[source.ids], 0)
 
-    def _stage(self, share: float) -> Advance:
-        return lambda done: self._advance(done * share)
-
-    def _at_hand(self, part: Part) -> Part:
+    def _at_hand(self, source: Source) -> Source:
         """Scattered columns are slow to read, so they are read once, as soon as they fit."""
-        height, width = part.matrix.shape
-        return part.loaded() if 8 * height * width <= self._linker.job.memory / 8 else part
+        fits = self._linker.scheduler.job.budget.holds(8 * source.n_entries, share=1 / 8)
+        return source.loaded() if fits else source

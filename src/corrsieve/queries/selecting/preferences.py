@@ -1,67 +1,74 @@
 """The order in which columns get their turn to be kept."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from corrsieve.engine.job import Job
-from corrsieve.engine.parts import Part
 from corrsieve.errors import InputError
-from corrsieve.measures.moments import read_block
+from corrsieve.measures.verdicts import count_gaps
+from corrsieve.queries.options import one_of
 from corrsieve.queries.redundancy import tied_ranks
-from corrsieve.queries.selecting.links import Linker
-from corrsieve.queries.selecting.targets import target_table
-from corrsieve.runtime.threads import spans
+from corrsieve.queries.request import Request
+from corrsieve.queries.selecting.links import strongest
+from corrsieve.queries.selecting.targets import UnusableTargetError, target_source
 
-Preference = Literal["least_redundant", "target", "fewest_gaps", "first"]
-
-_BLOCK_VALUES = 1 << 20
+PREFERENCES = ("auto", "most_redundant", "least_redundant", "target", "fewest_gaps", "first")
+# A column has clearly more gaps than another if it lacks this share of the rows more.
+_CLEARLY_MORE = 0.05
 
 
 def rank_columns(
-    prefer: Preference,
-    part: Part,
-    linker: Linker,
-    forced: np.ndarray,
-    y: Any,
-    c2: Callable[[], np.ndarray],
+    prefer: Any, request: Request, forced: np.ndarray, y: Any, c2: Callable[[], np.ndarray]
 ) -> np.ndarray:
     """Each column's turn, from 0. The `forced` come first. Ties go by C², and then by position."""
-    keys = [~forced]
-    if prefer == "target":
-        keys.append(tied_ranks(-_relevance(part, linker, y)))
-    elif prefer == "fewest_gaps":
-        keys.append(_count_gaps(part, linker.job))
-    if prefer == "least_redundant" or (prefer != "first" and len(np.unique(keys[1])) < len(part)):
-        keys.append(tied_ranks(c2()))
-    ranks = np.empty(len(part), np.intp)
-    ranks[np.lexsort(keys[::-1])] = np.arange(len(part))
+    source, is_named = request.sources[0], isinstance(prefer, str)
+    name = one_of("prefer", prefer, PREFERENCES) if is_named else "priorities"
+    keys = [] if is_named else [_by_priority(prefer, request)]
+    if name in ("auto", "fewest_gaps"):
+        gaps = count_gaps(source.matrix, request.job.measure.is_gap)
+        keys.append(gaps if name == "fewest_gaps" else _tiers(gaps, _CLEARLY_MORE * source.n_rows))
+    if name == "target" and y is None:
+        raise InputError("prefer='target' requires y to be passed, but the target y is None")
+    if name in ("auto", "target") and y is not None:
+        try:
+            keys.append(tied_ranks(-_relevance(request, y)))
+        except UnusableTargetError:
+            if name == "target":
+                raise
+    if name not in ("first", "priorities") and (not keys or len(np.unique(keys[-1])) < len(source)):
+        keys.append(tied_ranks(-c2() if name in ("auto", "most_redundant") else c2()))
+    ranks = np.empty(len(source), np.intp)
+    ranks[np.lexsort([*keys[::-1], ~forced])] = np.arange(len(source))
     return ranks
 
 
-def _relevance(part: Part, linker: Linker, y: Any) -> np.ndarray:
+def _tiers(gaps: np.ndarray, step: float) -> np.ndarray:
+    """A tier starts at the fewest gaps that are more than `step` above the start of the last."""
+    counts, starts = np.unique(gaps), [gaps.min()]
+    while (at := counts.searchsorted(starts[-1] + step, "right")) < len(counts):
+        starts.append(counts[at])
+    return np.searchsorted(starts, gaps, "right")
+
+
+def _relevance(request: Request, y: Any) -> np.ndarray:
     """Each column's largest |r| with a target, or NaN if it has none."""
-    if y is None:
-        raise InputError("prefer='target' requires y to be passed, but the target y is None")
-    targets = Part.of(target_table(y, linker.job.n_rows))
-    best = Linker(linker.job, 0, client=linker.client).strongest(part, targets, 1)
-    relevance = np.full(len(part), np.nan)
+    source = request.sources[0]
+    best = strongest(request.scheduler, source, target_source(y, request), 1, sign=0)
+    relevance = np.full(len(source), np.nan)
     relevance[best.left] = np.abs(best.r)
     return relevance
 
 
-def _count_gaps(part: Part, job: Job) -> np.ndarray:
-    matrix, counts = part.matrix, np.zeros(len(part), np.intp)
-    if matrix.dtype.kind != "f":
-        return counts
-
-    def is_gap(values: np.ndarray) -> np.ndarray:
-        return np.isnan(values) if job.method == "spearman" else ~np.isfinite(values)
-
-    if part.is_sparse:
-        return np.diff(np.searchsorted(np.flatnonzero(is_gap(matrix.data)), matrix.indptr))
-    for columns in spans(len(part), max(256, _BLOCK_VALUES // job.n_rows)):
-        for rows in spans(job.n_rows, _BLOCK_VALUES // (columns.stop - columns.start)):
-            counts[columns] += is_gap(read_block(matrix, rows, columns)).sum(axis=0)
-    return counts
+def _by_priority(given: Any, request: Request) -> np.ndarray:
+    table = request.table
+    try:
+        priorities = np.asarray(given, np.float64)
+    except (TypeError, ValueError):
+        priorities = np.empty(0)
+    if priorities.shape != (table.width,):
+        raise InputError(
+            f"prefer must be one of {', '.join(map(repr, PREFERENCES))}, "
+            f"or a number for each of the table's {table.width:,} columns"
+        )
+    return np.unique(-priorities[table.positions], return_inverse=True)[1]

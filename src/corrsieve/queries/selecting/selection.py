@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.engine.job import Verdict
+from corrsieve.measures.verdicts import Verdict
 from corrsieve.tables.display import Shown, label_of
 
-_REASONS = ["correlated", *(verdict.name.lower() for verdict in list(Verdict)[1:])]
+_REASONS = ["correlated", *(verdict.reason for verdict in list(Verdict)[1:])]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,20 +1,35 @@
 """Targets as numeric columns."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
+from corrsieve.queries.request import Request
 from corrsieve.tables import Table
+from corrsieve.tables.source import Source
+from corrsieve.tables.storage import held, is_sparse, is_stored
 from corrsieve.tables.table import NOT_NUMERIC
 
 _MOST_CLASSES = 1000
 
 
+class UnusableTargetError(InputError):
+    """No column has an r with this target."""
+
+
+def target_source(y: Any, request: Request) -> Source:
+    """The targets in `y`, on the rows that the request uses."""
+    return request.on_its_rows(Source.of(target_table(y, request.table.n_rows)))
+
+
 def target_table(y: Any, n_rows: int) -> Table:
     """The targets in `y`. A column of labels stands for one target of 0 and 1 for each class."""
+    if isinstance(y, str) and not Path(y).exists():
+        raise InputError(f"y must hold the target's values, not its name: pass data[{y!r}]")
     table = as_table(y)
     if table.n_rows != n_rows:
         raise InputError(f"y must have the table's {n_rows:,} rows, not {table.n_rows:,}")
@@ -23,19 +38,21 @@ def target_table(y: Any, n_rows: int) -> Table:
         isinstance(y, Mapping) or hasattr(y, "__array__") or isinstance(y, list | tuple)
     ):
         cells = list(y.values()) if isinstance(y, Mapping) else _columns_of(y, n_rows)
-        numbers = table.load().values
+        numbers = held(table.values)
         blocks = [(position, _indicators(cells[position])) for position in labelled]
         blocks += [(p, numbers[:, [at]]) for at, p in enumerate(table.positions.tolist())]
         table = Table.of(np.hstack([block for _, block in sorted(blocks, key=lambda b: b[0])]))
     if not len(table.positions):
-        raise InputError("y has no column of numbers or of class labels")
+        raise UnusableTargetError("y has no column of numbers or of class labels")
     if not _varies(table.values):
-        raise InputError("the target is constant or empty, so no column is correlated with it")
+        raise UnusableTargetError(
+            "the target is constant or empty, so no column is correlated with it"
+        )
     return table
 
 
 def _varies(values: Any) -> bool:
-    if hasattr(values, "read") or hasattr(values, "indptr"):
+    if is_stored(values) or is_sparse(values):
         return getattr(values, "nnz", 1) > 0
     return bool((np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)).any())
 
@@ -50,9 +67,9 @@ def _indicators(labels: Any) -> np.ndarray:
 
     codes, classes = pd.factorize(np.asarray(labels, dtype=object), sort=True)
     if not all(isinstance(label, str | bytes) for label in classes):
-        raise InputError("a target must be numbers, or class labels as text")
+        raise UnusableTargetError("a target must be numbers, or class labels as text")
     if len(classes) > _MOST_CLASSES:
-        raise InputError(
+        raise UnusableTargetError(
             f"a target of labels can have {_MOST_CLASSES:,} classes, and one has {len(classes):,}"
         )
     indicators = (codes[:, None] == np.arange(len(classes) == 2, len(classes))).astype(np.float32)

@@ -6,12 +6,13 @@ The globe has one bridge as its pole. A second bridge gives each column a longit
 import numpy as np
 
 from corrsieve.engine.candidates import stable_order
+from corrsieve.engine.grades import grade
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.bridges import random_signs
 from corrsieve.engine.screens.sieve.draft import Draft
 from corrsieve.engine.screens.sieve.gaps import Gaps
 from corrsieve.engine.screens.sieve.kernels.scan import STRIP
 from corrsieve.engine.screens.sieve.kernels.sketches import survey
-from corrsieve.measures.formulas import grade
 
 _POWER_STEPS = 3
 _FRAGILE_SHARE = 0.05
@@ -29,11 +30,11 @@ def survey_columns(draft: Draft, sample: np.ndarray) -> tuple[np.ndarray, np.nda
     bridges[:, : draft.job.n_rows] = np.rint(_main_directions(draft.units(sample)) * 32_000)
     products, signatures = np.empty((count, 2)), np.empty(count, np.int64)
     signs = random_signs(height)
-    draft.team.map(
+    draft.map(
         lambda at: survey(
             draft.values[at], draft.facts[at], bridges, signs, products[at], signatures[at]
         ),
-        draft.team.split(count, 0.1 * height + 10),
+        0.1 * height + 10,
     )
     # Rounding bent the bridges, so take coordinates on an orthonormal pair in their plane.
     gram = np.matmul(bridges, bridges.T, dtype=np.float64) + np.diag([1e-9, 1])
@@ -54,7 +55,7 @@ class Strips:
     """Columns in belts of like angles, each in the order of longitude, cut into strips of `STRIP`.
 
     Where gaps are usual, angles prove nothing. The columns that gaps can change most then come
-    last, so that they spoil few tiles.
+    last, so that they spoil few tiles. Under a window, columns keep the order of their places.
 
     Attributes
     ----------
@@ -66,39 +67,46 @@ class Strips:
         The largest angle between a column and its draft. A loose column can be anywhere.
     """
 
-    def __init__(self, draft: Draft, ids: np.ndarray, places: np.ndarray, gaps: Gaps) -> None:
-        self.count, places = len(ids), places[:, ids]
-        keys = places[0]
-        if gaps.usual:
-            kept = gaps.kept[ids]
-            keys = np.where(kept < np.quantile(kept, _FRAGILE_SHARE), 3 - kept, keys)
-        keys = np.where(gaps.loose[ids], 3 + draft.facts["gaps"][ids] / draft.job.n_rows, keys)
-        order = stable_order(keys * (1 << 28))
-        self.starts = keys[order[::STRIP]]
-        placed = order[: np.count_nonzero(keys < 2)]
-        placed[:] = placed[_by_longitude(places[:, placed])]
+    def __init__(
+        self, draft: Draft, ids: np.ndarray, angles: np.ndarray, gaps: Gaps, scope: Scope
+    ) -> None:
+        self.count, angles = len(ids), angles[:, ids]
+        if scope.window is None:
+            keys = angles[0]
+            if gaps.usual:
+                kept = gaps.kept[ids]
+                keys = np.where(kept < np.quantile(kept, _FRAGILE_SHARE), 3 - kept, keys)
+            keys = np.where(gaps.loose[ids], 3 + draft.facts["gaps"][ids] / draft.job.n_rows, keys)
+            order = stable_order(keys * (1 << 28))
+            self.starts = keys[order[::STRIP]]
+            placed = order[: np.count_nonzero(keys < 2)]
+            placed[:] = placed[_by_longitude(angles[:, placed])]
+        else:
+            order = np.argsort(scope.places[ids], kind="stable")
+            self.starts = scope.places[ids[order[::STRIP]]]
         filled = np.concatenate([order, order[-1:].repeat(-len(ids) % STRIP)])
         self.slots = filled.reshape(-1, STRIP)
         self.ids = ids[self.slots]
-        places = places[:, self.slots]
-        self.low, self.high = places.min(axis=2), places.max(axis=2)
+        angles = angles[:, self.slots]
+        self.low, self.high = angles.min(axis=2), angles.max(axis=2)
         # An angle is at most π/2 times its chord.
         self.error = 1.6 * draft.facts["chord"][self.ids].max(axis=1) + _ANGLE_ERROR
-        self.error[gaps.loose[self.ids].any(axis=1) | (gaps.usual > 0)] = np.pi
+        useless = gaps.usual > 0 or not draft.job.tuning.band
+        self.error[gaps.loose[self.ids].any(axis=1) | useless] = np.pi
         self.first = self.ids.min(axis=1)
 
     def __len__(self) -> int:
         return len(self.slots)
 
 
-def _by_longitude(places: np.ndarray) -> np.ndarray:
+def _by_longitude(globe: np.ndarray) -> np.ndarray:
     """The order within belts, for ascending angles. Belts are cut so that strips are squarish."""
-    count, (angles, longitudes) = places.shape[1], places[:, :: places.shape[1] // 256 + 1]
+    count, (angles, longitudes) = globe.shape[1], globe[:, :: globe.shape[1] // 256 + 1]
     if count < 16 * STRIP:
         return np.arange(count)
     shape = longitudes.std() * np.sin(angles).mean() / (angles.std() + 1e-6)
     belt = STRIP * max(1, round((shape * count / STRIP) ** 0.5))
-    return stable_order((np.arange(count) // belt << 24) + (places[1] * (1 << 22)).astype(int))
+    return stable_order((np.arange(count) // belt << 24) + (globe[1] * (1 << 22)).astype(int))
 
 
 def may_meet(

@@ -3,11 +3,12 @@
 import numpy as np
 
 from corrsieve.engine.collectors import Collector
+from corrsieve.engine.grades import LAST_PARTNER, grade
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.blas import offer_tile
 from corrsieve.engine.screens.sieve.band import Strips
 from corrsieve.engine.screens.sieve.draft import Draft
 from corrsieve.engine.screens.sieve.kernels.scan import STRIP
-from corrsieve.measures.formulas import LAST_PARTNER, grade
 from corrsieve.measures.tiles import Tile
 
 # Columns this alike are closer to each other than to their own int8 sketches.
@@ -16,7 +17,10 @@ _PROBES = [STRIP // 3, 2 * STRIP // 3, STRIP - 1]
 
 
 class Crowds:
-    def __init__(self, draft: Draft, left: Strips, right: Strips, collector: Collector) -> None:
+    def __init__(
+        self, draft: Draft, left: Strips, right: Strips, scope: Scope, collector: Collector
+    ) -> None:
+        self._scope = scope
         self._draft, self._left, self._right, self._collector = draft, left, right, collector
         own = self._are_tight(left)
         self._tight = own, own if right is left else self._are_tight(right)
@@ -49,7 +53,10 @@ class Crowds:
         for row in np.unique(rows[alike]):
             left, x = self._units(self._left, strips[row])
             for right, y in map(columns.__getitem__, parts[alike & (rows == row)]):
-                offer_tile(Tile(x @ y.T, radius, 0), left, right, collector)
+                r = x @ y.T
+                if self._scope.window is not None:
+                    r[~self._scope.allows(left[:, None], right)] = np.nan
+                offer_tile(Tile(r, radius, 0), left, right, collector)
                 pairs += len(left) * len(right)
         return pairs
 

@@ -1,61 +1,101 @@
 """One pass over the data that measures every column and rounds it to int16."""
 
+import mmap
+import os
+import tempfile
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.job import Job
-from corrsieve.engine.scratch import pair_scratch
 from corrsieve.engine.screens.sieve.kernels.drafts import DRAFT, GAP, estimate_pairs, write_drafts
-from corrsieve.measures.kernels.check import (
-    centre_slab,
-    correlate_with_gaps,
-    multiply_slab,
-    run_length,
-)
-from corrsieve.measures.kernels.gather import Gatherer
+from corrsieve.errors import InputError
+from corrsieve.measures.columns import Checked, Columns, in_batches
+from corrsieve.measures.kernels.check import centre_slab, run_length
 from corrsieve.measures.kernels.moments import MOMENTS
-from corrsieve.runtime.threads import spans
+from corrsieve.runtime.threads import even_spans
 from corrsieve.simd.arrays import aligned, padded
+from corrsieve.tables.source import Source, pick_across
+
+if TYPE_CHECKING:
+    from corrsieve.engine.routes import Layout
 
 _CACHED_BYTES = 512_000
-_SLAB_BYTES = 4_000_000
 _LARGEST_SLAB_BYTES = 32_000_000
 
 
 class Draft:
-    """The columns of one or two matrices: as drafts, and exactly."""
+    """The columns of one or two sources: as drafts, and exactly."""
 
-    def __init__(self, matrices: Sequence[Any], job: Job) -> None:
-        self.job, self.team = job, job.team
-        self._gatherers = [Gatherer(matrix) for matrix in matrices]
-        self._boundary = matrices[0].shape[1]
-        count, height = sum(matrix.shape[1] for matrix in matrices), padded(job.n_rows)
-        self.values = aligned((count, height), np.int16)
+    def __init__(self, sources: Sequence[Source], job: Job, layout: "Layout") -> None:
+        self.job, self.team, self._sources, self._width = job, job.team, sources, layout.task_width
+        count, height = sum(map(len, sources)), padded(job.n_rows)
+        self._file = _scratch_file(2 * count * height) if layout.spilled else None
+        self.values = (
+            aligned((count, height), np.int16)
+            if self._file is None
+            else np.frombuffer(self._file, np.int16).reshape(count, height)
+        )
         self.facts, self._moments = np.empty(count, DRAFT), np.empty(count, MOMENTS)
+        self.verdicts = np.empty(count, np.int8)
+        in_step = height * min(count, self._width)
+        self._room = max(min(_LARGEST_SLAB_BYTES, job.budget.for_checks), in_step)
+        self._resident = self._prepare(sources) if layout.resident else None
+        for span in even_spans(count, self._width):
+            self._write(span)
+            self.release()
+        least = job.measure.min_overlap if self.facts["gaps"].any() else 0
+        self.table = (self.values, self.facts, job.n_rows, job.measure.centre, least)
+
+    def _prepare(self, sources: Sequence[Source]) -> Columns:
+        return Columns(sources, self.job.measure, self.team, self._room, compiled=True)
+
+    def _at_hand(self, ids: np.ndarray) -> tuple[Columns, np.ndarray]:
+        """Prepared columns that include these, and their ids there."""
+        if self._resident is not None:
+            return self._resident, ids
+        return self._prepare(pick_across(self._sources, ids)), np.arange(len(ids))
+
+    def _write(self, span: slice) -> None:
+        columns, ids = self._at_hand(np.arange(span.start, span.stop))
+        n_rows, height = self.job.n_rows, self.values.shape[1]
+        drift = np.concatenate([side.drift for side in columns.sides])[ids]
+        outputs = self._moments[span], self.values[span], self.facts[span]
         step = max(8, _CACHED_BYTES // (8 * height) // 16 * 16)
 
-        def write(span: slice) -> None:
-            columns = aligned((min(step, span.stop - span.start), height), np.float64)
-            for start in range(span.start, span.stop, step):
-                block = slice(start, min(start + step, span.stop))
-                self._gather(slice(0, job.n_rows), np.arange(block.start, block.stop), columns)
-                outputs = self._moments[block], self.values[block], self.facts[block]
-                write_drafts(columns, job.n_rows, job.centre, job.drift, *outputs)
+        def write(run: slice) -> None:
+            values = aligned((min(step, run.stop - run.start), height), np.float64)
+            for start in range(run.start, run.stop, step):
+                at = slice(start, min(start + step, run.stop))
+                columns.gather(slice(0, n_rows), ids[at], values)
+                own = (output[at] for output in outputs)
+                write_drafts(values, n_rows, self.job.measure.centre, drift[at], *own)
 
-        self.team.map(write, self.team.split(count, 0.5 * height + 50, multiple=step))
-        moments = self._moments
-        self.verdicts = job.judge(moments["present"], moments["nonzero"], moments["peak"] > 0)
-        self.table = (self.values, self.facts, job.n_rows, job.centre, job.min_overlap)
+        self.team.map(write, self.team.split(len(ids), 0.5 * height + 50, multiple=step))
+        # Resident columns are judged together, once the last has been measured.
+        if columns is not self._resident or span.stop == len(self.values):
+            judged = slice(None) if columns is self._resident else span
+            moments = self._moments[judged]
+            found = moments["present"], moments["peak"] > 0, moments["nonzero"]
+            self.verdicts[judged] = columns.judge(*found)
 
-    def _gather(self, rows: slice, ids: np.ndarray, out: np.ndarray) -> None:
-        own = len(ids) if ids[-1] < self._boundary else int(np.searchsorted(ids, self._boundary))
-        if own:
-            self._gatherers[0](rows, ids[:own], out)
-        if own < len(ids):
-            self._gatherers[1](rows, ids[own:] - self._boundary, out[own:])
+    def release(self) -> None:
+        """Let go of the pages of spilled drafts, which count as memory until then."""
+        if self._file is not None and hasattr(mmap, "MADV_DONTNEED"):
+            self._file.madvise(mmap.MADV_DONTNEED)
+
+    def map(self, work: Callable[[slice], Any], cost: float) -> list[Any]:
+        """Do `work` on runs of all the drafts, in order. One takes about `cost` ns."""
+        results = []
+        for span in even_spans(len(self.values), self._width):
+            runs = self.team.split(span.stop - span.start, cost)
+            results += self.team.map(
+                work, [slice(span.start + run.start, span.start + run.stop) for run in runs]
+            )
+            self.release()
+        return results
 
     def units(self, ids: np.ndarray) -> np.ndarray:
         """Some drafts as float32 unit vectors."""
@@ -65,11 +105,12 @@ class Draft:
 
     def exact_units(self, ids: np.ndarray) -> np.ndarray:
         """Ascending, complete columns as float64 unit vectors."""
-        columns, squares = aligned((len(ids), self.values.shape[1]), np.float64), np.zeros(len(ids))
-        self._gather(slice(0, self.job.n_rows), ids, columns)
-        centre_slab(columns, ids, self._moments, run_length(self.job.n_rows), squares)
-        columns /= np.sqrt(squares)[:, None]
-        return columns
+        units, squares = aligned((len(ids), self.values.shape[1]), np.float64), np.zeros(len(ids))
+        columns, own = self._at_hand(ids)
+        columns.gather(slice(0, self.job.n_rows), own, units)
+        centre_slab(units, ids, self._moments, run_length(self.job.n_rows), squares)
+        units /= np.sqrt(squares)[:, None]
+        return units
 
     def estimate(self, left: np.ndarray, right: np.ndarray) -> Candidates:
         """The pairs that share enough rows, with r from their drafts."""
@@ -77,69 +118,40 @@ class Draft:
         estimate_pairs(self.table, pairs.left, pairs.right, pairs.r, pairs.radius)
         return pairs[~np.isnan(pairs.r)]
 
-    def check(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        r, n = np.empty(len(left)), np.full(len(left), self.job.n_rows)
-        gaps = self.facts["gaps"] > 0
+    def check(self, left: np.ndarray, right: np.ndarray) -> Checked:
+        if self._resident is not None:
+            return self._check(self._resident, self._moments, left, right)
+
+        def read_again(ids: np.ndarray, left: np.ndarray, right: np.ndarray) -> Checked:
+            return self._check(self._at_hand(ids)[0], self._moments[ids], left, right)
+
+        return in_batches(read_again, left, right, self._width // 2)
+
+    def _check(
+        self, columns: Columns, moments: np.ndarray, left: np.ndarray, right: np.ndarray
+    ) -> Checked:
+        gaps = moments["present"] < self.job.n_rows
         gappy = gaps[left] | gaps[right] if gaps.any() else np.False_
+        if not gappy.any():
+            return columns.check_complete(left, right, moments)
+        r, n = np.empty(len(left)), np.empty(len(left), np.int64)
+        r[gappy], n[gappy] = columns.check(left[gappy], right[gappy], compiled=True)
         if not gappy.all():
-            which = np.flatnonzero(~gappy) if gappy.any() else slice(None)
-            height = run_length(self.job.n_rows)
-            r[which] = self._in_batches(self._check_complete, left[which], right[which], height)[0]
-        if gappy.any():
-            height = self.values.shape[1]
-            r[gappy], n[gappy] = self._in_batches(
-                self._check_gappy, left[gappy], right[gappy], height
-            )
+            r[~gappy], n[~gappy] = columns.check_complete(left[~gappy], right[~gappy], moments)
         return r, n
 
-    def _in_batches(
-        self, check: Callable[..., np.ndarray], left: np.ndarray, right: np.ndarray, height: int
-    ) -> np.ndarray:
-        """Check pairs, in halves until `height` rows of all their columns fit in memory."""
-        marks = np.zeros(len(self.values), bool)
-        marks[left] = marks[right] = True
-        ids = np.flatnonzero(marks)
-        room = max(min(_LARGEST_SLAB_BYTES, self.job.memory // 16), self.values.nbytes // 2)
-        if 8 * height * len(ids) > room and len(left) > 1:
-            halves = spans(len(left), -(-len(left) // 2))
-            parts = [self._in_batches(check, left[half], right[half], height) for half in halves]
-            return np.concatenate(parts, axis=1)
-        slots = np.empty(len(marks), np.int32)
-        slots[ids] = np.arange(len(ids))
-        return check(ids, slots[left], slots[right])
 
-    def _check_complete(self, ids: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Sweep down the rows, since a column of a row-major table is slow to read alone."""
-        n_rows, run = self.job.n_rows, run_length(self.job.n_rows)
-        height = min(padded(n_rows), run * max(1, _SLAB_BYTES // (8 * run * len(ids))))
-        slab = aligned((len(ids), height), np.float64)
-        squares, products = np.zeros(len(ids)), np.zeros(len(left))
-        by_column = self.team.split(len(ids), 2 * height)
-        by_pair = self.team.split(len(left), height / 4)
-        for rows in spans(n_rows, height):
-
-            def centre(span: slice, rows: slice = rows) -> None:
-                self._gather(rows, ids[span], slab[span])
-                centre_slab(slab[span], ids[span], self._moments, run, squares[span])
-
-            self.team.map(centre, by_column)
-            self.team.map(
-                lambda at: multiply_slab(slab, left[at], right[at], run, products[at]), by_pair
-            )
-        return (products / np.sqrt(squares[left] * squares[right]))[None]
-
-    def _check_gappy(self, ids: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        job, height = self.job, self.values.shape[1]
-        columns, results = aligned((len(ids), height), np.float64), np.empty((2, len(left)))
-
-        def gather(span: slice) -> None:
-            self._gather(slice(0, job.n_rows), ids[span], columns[span])
-
-        def correlate(at: slice) -> None:
-            scratch = pair_scratch(job, height, ranks_change=True)
-            outputs = results[0, at], results[1, at]
-            correlate_with_gaps(columns, left[at], right[at], job.centre, scratch, *outputs)
-
-        self.team.map(gather, self.team.split(len(ids), 2 * height))
-        self.team.map(correlate, self.team.split(len(left), 3 * height + 100))
-        return results
+def _scratch_file(size: int) -> mmap.mmap:
+    """It has no name, so it vanishes with the process, however that ends."""
+    try:
+        with tempfile.TemporaryFile() as file:
+            # Writing to a mapped file whose disk is full would end the process.
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+            file.truncate(size)
+            return mmap.mmap(file.fileno(), size)
+    except OSError as error:
+        raise InputError(
+            f"cannot make a scratch file in {tempfile.gettempdir()} ({error.strerror}): "
+            "set TMPDIR, or raise max_memory"
+        ) from error

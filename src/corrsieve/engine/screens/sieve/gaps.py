@@ -12,7 +12,7 @@ import numpy as np
 
 from corrsieve.engine.screens.sieve.draft import Draft
 from corrsieve.engine.screens.sieve.kernels.sketches import CHORD, REST, SCALE
-from corrsieve.measures.formulas import chord_of
+from corrsieve.measures.chords import chord_of
 
 # Between these shares of the columns are loose: the lower while the gaps allowed for stay few.
 _MOST_LOOSE, _FEWEST_LOOSE = 0.02, 0.002
@@ -37,7 +37,9 @@ class Gaps:
         self.loose = facts["gaps"] > usual
         if usual:
             removed = (_largest_part(draft, usual) * facts["inverse_length"] + facts["chord"]) ** 2
-            self._recentred = removed * usual / max(n_rows - 2 * usual, 1) * draft.job.centre
+            self._recentred = (
+                removed * usual / max(n_rows - 2 * usual, 1) * draft.job.measure.centre
+            )
             self.kept = np.sqrt(np.maximum(1 - removed - self._recentred, 1e-6))
             self.loose |= self.kept <= 1e-3
 
@@ -72,6 +74,4 @@ def _largest_part(draft: Draft, count: int) -> np.ndarray:
         largest = np.maximum(sizes[:, -count:], 0).astype(np.float64)
         return np.sqrt(np.vecdot(largest, largest))
 
-    return np.concatenate(
-        draft.team.map(measure, draft.team.split(len(draft.values), 10 * draft.job.n_rows))
-    )
+    return np.concatenate(draft.map(measure, 10 * draft.job.n_rows))

@@ -1,25 +1,23 @@
 """Choose the bridges, by running each choice on a sample and pricing what it lets through."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.job import count_pairs
-from corrsieve.engine.parts import sample_of
+from corrsieve.engine.grades import reach
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.bridges import Bridges, principal_bridges, principal_directions
 from corrsieve.engine.screens.sieve.draft import Draft
 from corrsieve.engine.screens.sieve.gaps import Gaps
 from corrsieve.engine.screens.sieve.kernels.scan import HITS, MASKED, STRIP, SURVIVORS
 from corrsieve.engine.screens.sieve.kernels.sketches import LANES
-from corrsieve.engine.screens.sieve.tiling import Task, Tiling, pair_cost
-from corrsieve.measures.formulas import reach
+from corrsieve.engine.screens.sieve.tiling import Tiling, Visit, pair_cost
 from corrsieve.simd.arrays import padded
 from corrsieve.simd.tiles import COLUMNS, ROWS, SLOWNESS
+from corrsieve.tables.source import sample_of
 
-# All costs are nanoseconds on one core. They only need to be right to a factor of about two.
-_HIT_COST = 30
-_TRIAL_COST = 150_000
 _GROWTH = 1.4
 _MOST_PRINCIPAL = 128
 # A column's largest value in standard deviations. It is about 4 for a normal one.
@@ -28,14 +26,12 @@ _STRUCTURED = 1.3
 
 
 class Planner:
-    def __init__(
-        self, draft: Draft, gaps: Gaps, left: np.ndarray, right: np.ndarray | None
-    ) -> None:
+    def __init__(self, draft: Draft, gaps: Gaps, scope: Scope) -> None:
         self._draft, self._gaps, self._n_rows = draft, gaps, draft.job.n_rows
-        sides = [left] if right is None else [left, right]
-        self._ids = np.concatenate(sides)
+        self._ids, self._tuning = scope.ids, draft.job.tuning
         size = int(np.clip(len(self._ids) // 24, min(STRIP, 32 + len(self._ids) // 10), 8 * STRIP))
-        self._samples = [sample_of(side[~gaps.loose[side]], size) for side in sides]
+        self._samples = [sample_of(side[~gaps.loose[side]], size) for side in scope.sides]
+        self._sample = replace(scope.over(*self._samples), window=None)
         self._loose_share = float(gaps.loose[self._ids].mean())
         peaks = np.abs(draft.units(sample_of(self._ids, 16))).max(axis=1)
         self._spiky = bool(peaks.mean() * self._n_rows**0.5 > _SPIKY)
@@ -46,6 +42,8 @@ class Planner:
     ) -> Bridges:
         """The cheapest bridges for `pairs` more pairs, of which the band leaves `band_share`."""
         n_rows, threads = self._n_rows, self._draft.team.size
+        if self._tuning.bridges is not None:
+            return current or self._named(self._tuning.bridges)
         whole = Bridges(n_rows, n_rows, mixed=self._spiky and not self._gaps.usual)
 
         def least_cost(bridges: Bridges) -> float:
@@ -89,11 +87,19 @@ class Planner:
             best, lowest = cheapest(self._principals(count), best, lowest)
         return best
 
+    def _named(self, name: str) -> Bridges:
+        count = min(int(name.split()[0].replace("whole", "0")) or self._n_rows, self._n_rows)
+        if name.endswith("principal"):
+            directions = principal_directions(self._draft.units(self._ids), count)
+            return principal_bridges(directions, count)
+        mixed = name.endswith("mixed") and not self._draft.facts["gaps"].any()
+        return Bridges(self._n_rows, count, mixed=mixed)
+
     def _trial_cost(self, bridges: Bridges) -> float:
         """All threads wait while one runs a trial."""
         sketching = sum(map(len, self._samples)) * bridges.sketching_cost * 2
-        scanning = count_pairs(*self._samples) * pair_cost(bridges.depth)
-        return (_TRIAL_COST + sketching + scanning) * self._draft.team.size
+        scanning = self._sample.pairs * pair_cost(bridges.depth)
+        return (self._tuning.trial_cost + sketching + scanning) * self._draft.team.size
 
     def _folds(self, collector: Collector) -> Iterator[Bridges]:
         """From the shortest fold that can rule out a pair of unrelated columns."""
@@ -132,13 +138,19 @@ class Planner:
             for first, size in zip((0, sizes[0]), sizes, strict=False)
         ]
         strips = [padded(size, STRIP) // STRIP for size in sizes]
-        task = Task(
+        visit = Visit(
             slice(0, sizes[-1]), np.arange(strips[0]), np.ones((strips[0], strips[-1]), bool)
         )
-        state = tiling.run(lineups[0], lineups[-1], task, collector.bars, collector.sign, 0, None)
-        pairs = max(1, count_pairs(*self._samples))
-        estimate = (15 + self._n_rows / 25) * (3 if self._gaps.usual else 1) * SLOWNESS
+        state = tiling.run(
+            lineups[0], lineups[-1], visit, self._sample, collector.bars, collector.sign, 0, None
+        )
+        pairs = max(1, self._sample.pairs)
+        estimate = self._tuning.estimate_cost(self._n_rows, self._gaps.usual > 0) * SLOWNESS
         masking = ROWS * COLUMNS * 5 * pair_cost(bridges.depth + 24)
         loose = 2 * self._loose_share * (masking / (ROWS * COLUMNS) if bridges.whole else estimate)
-        leaks = state[HITS] * _HIT_COST + state[MASKED] * masking + state[SURVIVORS] * estimate
+        leaks = (
+            state[HITS] * self._tuning.hit_cost
+            + state[MASKED] * masking
+            + state[SURVIVORS] * estimate
+        )
         return leaks / pairs + loose * (self._gaps.usual > 0)

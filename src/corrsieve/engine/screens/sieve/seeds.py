@@ -3,7 +3,7 @@
 import numpy as np
 
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.job import count_pairs
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.draft import Draft
 
 _FEWEST = 1000
@@ -14,19 +14,13 @@ _UNUSABLE = 255
 _CROWD = 100
 
 
-def seed_bar(
-    draft: Draft,
-    signatures: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray | None,
-    collector: Collector,
-) -> None:
+def seed_bar(draft: Draft, signatures: np.ndarray, scope: Scope, collector: Collector) -> None:
     """Estimate the pairs whose signatures sort next to each other and differ least."""
-    ids = left if right is None else np.concatenate([left, right])
+    ids, left, right = scope.ids, scope.left, scope.right
     if collector.quota is None or collector.quota > len(ids):
         return
     if collector.directed:
-        _try(draft, *_likely_copies(signatures, left, right, collector.quota), collector)
+        _try(draft, scope, *_likely_copies(signatures, left, right, collector.quota), collector)
         return
     codes, place_bits = signatures[ids], np.uint64(len(ids).bit_length())
     used, count = min(64, draft.job.n_rows), max(_FEWEST, len(ids) // 8, 4 * collector.quota)
@@ -48,19 +42,22 @@ def seed_bar(
         first, second = order[near], order[near + 1]
         return np.minimum(first, second) << 32 | np.maximum(first, second), distance[near]
 
-    products = count_pairs(left, right) * draft.job.n_rows / len(ids)
+    products = scope.pairs * draft.job.n_rows / len(ids)
     turns = int(np.clip(products / _PRODUCTS_PER_ORDERING, _FEWEST_ORDERINGS, _MOST_ORDERINGS))
     pairs, distances = map(np.concatenate, zip(*draft.team.map(nearest, range(turns)), strict=True))
     chosen = np.sort(pairs[_least(distances, count * turns // _FEWEST_ORDERINGS)])
     chosen = chosen[np.diff(chosen, prepend=-1) != 0]
-    _try(draft, ids[chosen >> 32], ids[chosen & 0xFFFFFFFF], collector)
+    _try(draft, scope, ids[chosen >> 32], ids[chosen & 0xFFFFFFFF], collector)
 
 
-def _try(draft: Draft, left: np.ndarray, right: np.ndarray, collector: Collector) -> None:
+def _try(
+    draft: Draft, scope: Scope, left: np.ndarray, right: np.ndarray, collector: Collector
+) -> None:
     """Raise the collector's bars by some pairs, which the scan will find again."""
     trial = collector.branch(collector.bars)
     trial.check = collector.check
-    trial.offer(draft.estimate(left, right))
+    allowed = scope.allows(left, right)
+    trial.offer(draft.estimate(left[allowed], right[allowed]))
     if collector.directed and len(left):
         trial.finish()
     collector.checked += trial.checked

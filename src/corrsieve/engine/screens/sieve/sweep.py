@@ -7,13 +7,15 @@ in rounds. Between rounds the planner may choose shorter sketches, as the bar ha
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.job import Advance, count_pairs
-from corrsieve.engine.parts import sample_of
+from corrsieve.engine.grades import reach
+from corrsieve.engine.job import Advance
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.band import Strips, may_meet, survey_columns
 from corrsieve.engine.screens.sieve.bridges import Bridges
 from corrsieve.engine.screens.sieve.crowds import Crowds
@@ -22,15 +24,13 @@ from corrsieve.engine.screens.sieve.gaps import Gaps
 from corrsieve.engine.screens.sieve.kernels.scan import COUNTERS, STRIP, SURVIVORS, TILES
 from corrsieve.engine.screens.sieve.plan import Planner
 from corrsieve.engine.screens.sieve.seeds import seed_bar
-from corrsieve.engine.screens.sieve.tiling import Task, Tiling, pair_cost
-from corrsieve.measures.formulas import reach
+from corrsieve.engine.screens.sieve.tiling import Tiling, Visit, pair_cost
 from corrsieve.runtime.threads import spans
 from corrsieve.simd.tiles import COLUMNS, ROWS
+from corrsieve.tables.source import sample_of
 
-# Nanoseconds: a task is long enough to hide its overhead, and short enough for Ctrl-C.
-_SHORTEST_TASK, _LONGEST_TASK = 3e5, 2e7
-_SHORTEST_ROUND = 3e6
-_WORTH_REPLANNING = 3e7
+# Nanoseconds: a visit is long enough to hide its overhead, and short enough for Ctrl-C.
+_SHORTEST_VISIT, _LONGEST_VISIT = 3e5, 2e7
 _ROUND_GROWTH = 8
 
 
@@ -40,55 +40,70 @@ def offer_estimates(candidates: Candidates, collector: Collector) -> None:
     collector.offer(candidates)
 
 
+class Index(NamedTuple):
+    """What every task of a scan knows about the columns, by id."""
+
+    draft: Draft
+    gaps: Gaps
+    angles: np.ndarray
+    signatures: np.ndarray
+
+    @classmethod
+    def of(cls, draft: Draft, scope: Scope) -> Self:
+        sample = sample_of(scope.ids, int(np.clip(len(scope.ids) // 64, 8, 256)))
+        return cls(draft, Gaps(draft, scope.sides), *survey_columns(draft, sample))
+
+
 class Sweep:
+    """The pairs of one task."""
+
     tiling: Tiling
 
-    def __init__(
-        self,
-        draft: Draft,
-        left: np.ndarray,
-        right: np.ndarray | None,
-        collector: Collector,
-        advance: Advance,
-    ) -> None:
-        self.draft, self.collector, self.advance = draft, collector, advance
-        self.within = right is None
-        sides = [left] if right is None else [left, right]
-        self.ids = np.concatenate(sides)
-        self.gaps = Gaps(draft, sides)
-        sample = sample_of(self.ids, int(np.clip(len(self.ids) // 64, 8, 256)))
-        places, signatures = survey_columns(draft, sample)
-        seed_bar(draft, signatures, left, right, collector)
-        strips = [Strips(draft, side, places, self.gaps) for side in sides]
+    def __init__(self, index: Index, scope: Scope, collector: Collector, advance: Advance) -> None:
+        draft, gaps = index.draft, index.gaps
+        self.draft, self.gaps, self.scope = draft, gaps, scope
+        self.collector, self.advance, self.within = collector, advance, scope.right is None
+        seed_bar(draft, index.signatures, scope, collector)
+        strips = [Strips(draft, side, index.angles, gaps, scope) for side in scope.sides]
         self.left, self.right = strips[0], strips[-1]
-        self.crowds = Crowds(draft, self.left, self.right, collector)
-        self.planner = Planner(draft, self.gaps, left, right)
-        # The right strip that each left one is nearest to.
+        self.crowds = Crowds(draft, self.left, self.right, scope, collector)
+        self.planner = Planner(draft, gaps, scope)
+        # The right strip that each left one is nearest to, and the run of those in its window.
         self.nearest = np.arange(len(self.left))
         if not self.within:
             self.nearest = np.searchsorted(self.right.starts[:-1], self.left.starts)
-        self.pairs = count_pairs(left, right)
-        count = len(self.left)
-        self.strip_pairs = count * (count + 1) // 2 if self.within else count * len(self.right)
+        self.firsts, self.stops = 0 * self.nearest, 0 * self.nearest + len(self.right)
+        if scope.window is not None:
+            own, others = (scope.places[side.ids] for side in (self.left, self.right))
+            self.firsts = others[:, -1].searchsorted(own[:, 0] - scope.window)
+            self.stops = others[:, 0].searchsorted(own[:, -1] + scope.window, "right")
+        if self.within:
+            self.firsts = self.nearest
+        self.strip_pairs = int((self.stops - self.firsts).sum())
 
     def run(self) -> Counter[str]:
         state, near, planned_for = np.zeros(COUNTERS, np.int64), 0, None
-        while near < len(self.right):
-            pairs, band_share = self.pairs * (1 - near / len(self.right)), self._band_share()
+        tuning, total = self.draft.job.tuning, self.scope.pairs
+        total = total if self.scope.window is None else self.strip_pairs * STRIP**2
+        extent = int(np.maximum(self.stops - self.nearest, self.nearest - self.firsts + 1).max())
+        while near < extent:
+            pairs, band_share = total * (1 - near / extent), self._band_share()
             bars = float(reach(self.collector.weakest(self.left.ids)).mean())
             if planned_for is None:
                 self._plan(pairs, band_share, None)
                 planned_for = bars
-            elif bars < 0.97 * planned_for and self._cost(pairs * band_share) > _WORTH_REPLANNING:
+            elif bars < 0.97 * planned_for and (
+                self._cost(pairs * band_share) > tuning.worth_replanning
+            ):
                 self._plan(pairs, band_share, self.tiling.bridges)
                 planned_for = bars
-            shortest = _SHORTEST_ROUND / self._cost(self.left.count * STRIP)
+            shortest = tuning.shortest_round / self._cost(self.left.count * STRIP)
             far = max(near * _ROUND_GROWTH, int(shortest) + 1)
-            far = far if 2 * far < len(self.right) and self.collector.quota else len(self.right)
-            share = band_share if far == len(self.right) else 2 * (far - near) / len(self.right)
+            far = far if 2 * far < extent and self.collector.quota else extent
+            share = band_share if far == extent else 2 * (far - near) / extent
             length = self._cost(pairs * share) / (8 * self.draft.team.size)
-            tasks = self._tasks(near, far, float(np.clip(length, _SHORTEST_TASK, _LONGEST_TASK)))
-            state += sum(self.draft.team.map(self._work, tasks))
+            length = float(np.clip(length, _SHORTEST_VISIT, _LONGEST_VISIT))
+            state += sum(self.draft.team.map(self._work, self._visits(near, far, length)))
             near = far
         return Counter(visited=int(state[TILES]) * ROWS * COLUMNS, survived=int(state[SURVIVORS]))
 
@@ -109,20 +124,21 @@ class Sweep:
             return
         if current:
             del self.tiling
-        self.tiling = Tiling(self.draft, self.gaps, bridges, self.ids)
+        self.tiling = Tiling(self.draft, self.gaps, bridges, self.scope.ids)
         self.rows = self.columns = self.tiling.line_up(self.left.slots, self.left.count)
         if not self.within:
             self.columns = self.tiling.line_up(self.right.slots + self.left.count, self.right.count)
 
-    def _tasks(self, near: int, far: int, length: float) -> Iterator[tuple[Task, float]]:
-        """Tasks of about `length` for strips from `near` to `far` apart, with their progress."""
+    def _visits(self, near: int, far: int, length: float) -> Iterator[tuple[Visit, float]]:
+        """Visits of about `length` for strips from `near` to `far` apart, with their progress."""
         for panel in spans(self.right.count, self.tiling.panel_width):
             part = slice(panel.start // STRIP, (panel.stop - 1) // STRIP + 1)
             ends = part.start - far + 1, part.stop + (0 if self.within else far - 1)
             rows = slice(*np.searchsorted(self.nearest, ends))
-            apart = np.arange(part.start, part.stop) - self.nearest[rows, None]
-            apart = apart if self.within else np.abs(apart)
+            others = np.arange(part.start, part.stop)
+            apart = np.abs(others - self.nearest[rows, None])
             due = (near <= apart) & (apart < far)
+            due &= (self.firsts[rows, None] <= others) & (others < self.stops[rows, None])
             visits = due & self._may_meet(rows, part)
             strips = np.flatnonzero(visits.any(axis=1))
             narrowness = min(1, self.tiling.panel_width / STRIP)
@@ -133,18 +149,18 @@ class Sweep:
                 continue
             pieces = spans(len(strips), -(-len(strips) // max(1, round(cost / length))))
             for piece in pieces:
-                task = Task(panel, strips[piece] + rows.start, visits[strips[piece]])
-                yield task, share / len(pieces)
+                visit = Visit(panel, strips[piece] + rows.start, visits[strips[piece]])
+                yield visit, share / len(pieces)
 
-    def _work(self, item: tuple[Task, float]) -> np.ndarray:
-        collector, task, crowded = self.collector, item[0], 0
+    def _work(self, item: tuple[Visit, float]) -> np.ndarray:
+        collector, visit, crowded = self.collector, item[0], 0
         if self.crowds.exist and self.tiling.panel_width >= STRIP:
-            crowded = self.crowds.take_over(task.strips, task.panel.start // STRIP, task.visits)
+            crowded = self.crowds.take_over(visit.strips, visit.panel.start // STRIP, visit.visits)
         # Smaller batches keep the bars fresher, and larger ones save trips through Python.
         batch = int(np.clip(8192 if collector.directed else collector.quota or np.inf, 2048, 65536))
         offer = partial(offer_estimates, collector=collector)
         state = self.tiling.run(
-            self.rows, self.columns, task, collector.bars, collector.sign, batch, offer
+            self.rows, self.columns, visit, self.scope, collector.bars, collector.sign, batch, offer
         )
         state[TILES] += crowded // (ROWS * COLUMNS)
         self.advance(item[1])

@@ -1,12 +1,12 @@
-"""Runs the tile kernel over sketched columns, one task at a time."""
+"""Runs the tile kernel over sketched columns, one visit at a time."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from corrsieve.engine.candidates import Candidates
-from corrsieve.engine.scratch import new_output
+from corrsieve.engine.candidates import Candidates, new_output
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.bridges import Bridges
 from corrsieve.engine.screens.sieve.draft import Draft
 from corrsieve.engine.screens.sieve.gaps import Gaps
@@ -28,7 +28,7 @@ class Lineup(NamedTuple):
     ids: np.ndarray
 
 
-class Task(NamedTuple):
+class Visit(NamedTuple):
     """A panel of right columns, the left strips to visit it, and which of its strips they visit."""
 
     panel: slice
@@ -38,7 +38,6 @@ class Task(NamedTuple):
 
 def pair_cost(depth: int) -> float:
     """Nanoseconds for one pair in a tile."""
-    assert TARGET is not None
     return (depth + 8) / TARGET.products_per_ns
 
 
@@ -67,23 +66,24 @@ class Tiling:
         self,
         left: Lineup,
         right: Lineup,
-        task: Task,
+        visit: Visit,
+        scope: Scope,
         bars: np.ndarray,
         sign: int,
         batch: int,
         offer: Callable[[Candidates], None] | None,
     ) -> np.ndarray:
-        """Offer a task's candidates about `batch` at a time, or only count the tiles' survivors."""
-        planes, ids = self.sketch.planes, right.ids[task.panel]
+        """Offer a visit's candidates about `batch` at a time, or only count survivors."""
+        planes, ids = self.sketch.planes, right.ids[visit.panel]
         width = padded(len(ids), COLUMNS)
         words = aligned((len(planes), width // COLUMNS, planes.shape[2] // 4, COLUMNS), np.uint32)
         notes = aligned((NOTES + 1, width), np.float32)
         kernel.pack_panel(
-            planes.view(np.uint32), self.sketch.notes, right.slots[task.panel], (words, notes)
+            planes.view(np.uint32), self.sketch.notes, right.slots[visit.panel], (words, notes)
         )
         out = new_output(batch + ROWS * len(ids))
         state, scratch = np.zeros(kernel.COUNTERS, np.int64), kernel.new_scratch()
-        place = task.strips, task.visits, task.panel.start if left is right else _NO_DIAGONAL
+        place = visit.strips, visit.visits, visit.panel.start if left is right else _NO_DIAGONAL
         rule = bars, sign, sign * self._signed, 1 + 8 * self.bridges.square_error, offer is None
         operands = (
             tuple(self.sketch),
@@ -91,9 +91,10 @@ class Tiling:
             (words, notes, ids),
             place,
             rule,
+            scope.rule,
             self.draft.table,
         )
-        while state[kernel.CURSOR] < len(task.strips) * STRIP:
+        while state[kernel.CURSOR] < len(visit.strips) * STRIP:
             count = kernel.scan(*operands, scratch, state, out)
             if count and offer:
                 offer(Candidates.of(*(array[:count] for array in out)))

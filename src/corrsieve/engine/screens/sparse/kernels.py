@@ -7,56 +7,20 @@ import math
 
 import numpy as np
 
+from corrsieve.engine import grades
+from corrsieve.engine.grades import OPEN, PARTNER_BITS, STEPS
 from corrsieve.engine.heaps import replace_weakest
-from corrsieve.measures import formulas
-from corrsieve.measures.formulas import OPEN, PARTNER_BITS, STEPS
-from corrsieve.measures.kernels.check import centre_column, run_length
-from corrsieve.measures.kernels.moments import LANES, measure
 from corrsieve.simd.compiling import compiled, inlined
-from corrsieve.simd.vectors import prefetch, splat, store
+from corrsieve.simd.vectors import prefetch
 
-# The product of two columns' `error` bounds the rounding of their r.
-SCALED = np.dtype([("shift", np.float64), ("error", np.float64)])
 # What `scan_postings` keeps between the calls for one task.
 CURSOR, PRODUCTS, CONSIDERED, VERIFIED, EXACT = range(5)
 COUNTERS = 5
 # Reaching a list costs as much as this many products.
 _LIST_COST = 40
 
-grade = inlined(formulas.grade)
-strength_of = inlined(formulas.strength_of)
-_run_length = inlined(run_length)
-
-
-@compiled(allocates=False)
-def scale_columns(
-    matrix: tuple,
-    columns: tuple[int, int],
-    centre: bool,
-    scratch: tuple,
-    out: tuple[np.ndarray, ...],
-) -> None:
-    """Write each column's scaled entries, `SCALED` record and (present, nonzero, varies)."""
-    starts, _, values, height = matrix
-    work, moments = scratch[0][0], scratch[2][0]
-    entries, scaled, counts = out
-    for column in range(columns[0], columns[1]):
-        first, size = starts[column], np.int64(starts[column + 1] - starts[column])
-        for entry in range(size):
-            work[entry] = values[first + entry]
-        store(work, size, splat(np.nan, LANES))
-        measure(work, size, height - size, centre, moments)
-        mean = moments["mean"]
-        squares = centre_column(
-            work, size, moments, _run_length(size), (height - size) * mean * mean
-        )
-        inverse = 1 / math.sqrt(squares) if squares and moments["present"] == height else 0.0
-        for entry in range(first, first + size):
-            entries[entry] = values[entry] * moments["scale"] * inverse if inverse else 0.0
-        scaled[column]["shift"] = shift = (moments["pivot"] + mean) * math.sqrt(height) * inverse
-        scaled[column]["error"] = math.sqrt((1 + shift * shift) * (size + 8) * 2.0**-51)
-        counts[0, column], counts[1, column] = moments["present"], moments["nonzero"]
-        counts[2, column] = squares > 0
+grade = inlined(grades.grade)
+strength_of = inlined(grades.strength_of)
 
 
 @compiled(allocates=False)
@@ -105,10 +69,13 @@ def _least_strength(bar: int) -> float:
 @inlined
 def _consider(query: tuple, partner: int, product: float, bar: int, count: int) -> tuple[int, int]:
     """Emit one pair if it may reach the bar. Returns the new bar and the new count."""
-    column, rest, sign, directed, table, scratch, heap, state, out = query
+    column, rest, sign, directed, table, scope, scratch, heap, state, out = query
     starts, rows, entries, scaled, usable = table
     _, seen, spread = scratch[:3]
     if seen[partner] == seen[-1] or not usable[partner]:
+        return bar, count
+    places, window = scope
+    if window >= 0 and abs(places[column] - places[partner]) > window:
         return bar, count
     seen[partner] = seen[-1]
     state[CONSIDERED] += 1
@@ -143,7 +110,8 @@ def scan_postings(
     table: tuple,
     index: tuple,
     by_shift: tuple[np.ndarray, np.ndarray, float, float],
-    task: tuple[np.ndarray, int, int],
+    task: tuple[np.ndarray, int, int, bool],
+    scope: tuple[np.ndarray, int],
     rule: tuple[np.ndarray, int, bool],
     scratch: tuple[np.ndarray, ...],
     state: np.ndarray,
@@ -153,12 +121,14 @@ def scan_postings(
     """Write to `out` the pairs of a task that may reach their bar, and return how many.
 
     Returns early, to be called again, once there are `batch` of them. A task is some columns and
-    the range of their partners. The index leaves out a length of at most `cut` of each partner.
+    the range of their partners, with whether the places of those are in order. The index leaves
+    out a length of at most `cut` of each partner.
     """
     starts, rows, entries, scaled, _ = table
     list_starts, partners, values, row_ranks, query_cuts, cut = index
     order, runs, largest_shift, largest_error = by_shift
-    queries, first_partner, last_partner = task
+    queries, first_partner, stop_partner, in_order = task
+    places, window = scope
     bars, sign, directed = rule
     sums, seen, spread, visited, heap = scratch
     count = 0
@@ -169,6 +139,10 @@ def scan_postings(
         if grade(1.0, 0 if directed else column) < bar:
             continue
         lowest = first_partner if directed else max(first_partner, column + 1)
+        last_partner = stop_partner
+        if window >= 0 and in_order:
+            lowest = _first_from(places, lowest, stop_partner, places[column] - window)
+            last_partner = _first_from(places, lowest, stop_partner, places[column] + window + 1)
         rest = cut * math.sqrt(1 + shift * shift)
         lists = 0
         for entry in range(starts[column], starts[column + 1]):
@@ -193,7 +167,7 @@ def scan_postings(
             heap[place] = OPEN
         # The last entry counts the queries, so that old marks need no clearing.
         seen[column] = seen[-1] = seen[-1] + 1
-        query = column, rest, sign, directed, table, scratch, heap, state, out
+        query = column, rest, sign, directed, table, scope, scratch, heap, state, out
         allowance = rest + abs(shift) * largest_shift + 2 * scaled[column]["error"] * largest_error
         least = _least_strength(bar) - allowance
         for number in range(lists):

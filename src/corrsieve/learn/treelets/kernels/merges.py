@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corrsieve.engine.grades import LAST_PARTNER, OPEN, grade
 from corrsieve.engine.screens.sieve.kernels.sketches import LANES
 from corrsieve.learn.treelets.kernels import rotation as treelet_rotation
 from corrsieve.learn.treelets.kernels.panel import (
@@ -25,7 +26,6 @@ from corrsieve.learn.treelets.kernels.panel import (
     seat,
     sketch,
 )
-from corrsieve.measures.formulas import LAST_PARTNER, OPEN, grade
 from corrsieve.simd.compiling import compiled, inlined, outlined
 from corrsieve.simd.tiles import ROWS
 from corrsieve.simd.vectors import load, store

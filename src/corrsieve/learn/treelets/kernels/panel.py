@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from corrsieve.engine import grades
+from corrsieve.engine.grades import LAST_PARTNER
 from corrsieve.engine.screens.sieve.kernels.drafts import DRAFT, dot
 from corrsieve.engine.screens.sieve.kernels.scan import BOUND_ROUNDING, least_product
 from corrsieve.engine.screens.sieve.kernels.sketches import (
@@ -19,8 +21,6 @@ from corrsieve.engine.screens.sieve.kernels.sketches import (
     SCALE,
     quantise,
 )
-from corrsieve.measures import formulas
-from corrsieve.measures.formulas import LAST_PARTNER
 from corrsieve.simd.arrays import aligned, padded
 from corrsieve.simd.compiling import inlined, outlined
 from corrsieve.simd.tiles import BIAS, COLUMNS, ROWS, TARGET, count_runs, multiply, store_tile
@@ -45,9 +45,9 @@ PROBE = np.dtype(
     ]
 )
 
-grade = inlined(formulas.grade)
-reach = inlined(formulas.reach)
-strength_of = inlined(formulas.strength_of)
+grade = inlined(grades.grade)
+reach = inlined(grades.reach)
+strength_of = inlined(grades.strength_of)
 
 
 class Sketches(NamedTuple):

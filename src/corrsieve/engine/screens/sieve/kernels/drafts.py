@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from corrsieve.measures import formulas
+from corrsieve.measures import chords
 from corrsieve.measures.kernels.moments import LANES, centred, measure, measure_ordinary
 from corrsieve.simd.compiling import compiled, inlined, outlined
 from corrsieve.simd.vectors import (
@@ -23,7 +23,7 @@ GAP = -32768
 LONGEST = 46_000.0
 ROUNDING = 0.501
 
-# `chord` is how far rounding turned the column, and `drift` is `RANK_DRIFT` in the draft's units.
+# `chord` is how far rounding turned the column, and `drift` is the measure's, in the draft's units.
 DRAFT = np.dtype(
     [
         ("inverse_length", np.float64),
@@ -33,8 +33,8 @@ DRAFT = np.dtype(
     ]
 )
 
-chord_of = inlined(formulas.chord_of)
-radius_of = inlined(formulas.radius_of)
+chord_of = inlined(chords.chord_of)
+radius_of = inlined(chords.radius_of)
 
 
 @inlined
@@ -50,7 +50,7 @@ def write_drafts(
     columns: np.ndarray,
     height: int,
     centre: bool,
-    drift: float,
+    drift: np.ndarray,
     moments: np.ndarray,
     drafts: np.ndarray,
     facts: np.ndarray,
@@ -79,7 +79,7 @@ def write_drafts(
         facts[slot]["inverse_length"] = inverse_length
         facts[slot]["chord"] = chord_of(error * inverse_length)
         facts[slot]["gaps"] = height - own["present"]
-        facts[slot]["drift"] = drift * scale * gain
+        facts[slot]["drift"] = drift[slot] * scale * gain
 
 
 @outlined

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.engine.screens.sieve.kernels.drafts import estimate
+from corrsieve.engine import grades
+from corrsieve.engine.screens.sieve.kernels.drafts import chord_of, estimate
 from corrsieve.engine.screens.sieve.kernels.sketches import (
     CHORD,
     DRIFT,
@@ -19,7 +20,6 @@ from corrsieve.engine.screens.sieve.kernels.sketches import (
     SUM,
     VALUE_PLANE,
 )
-from corrsieve.measures import formulas
 from corrsieve.simd.compiling import compiled, inlined, outlined
 from corrsieve.simd.tiles import (
     AMPLITUDE,
@@ -45,10 +45,9 @@ _WORTH_MASKING = 6
 _ROW_PLANES = (VALUE_PLANE, GAP_PLANE, SQUARE_PLANE, GAP_PLANE, GAP_PLANE)
 _PANEL_PLANES = (GAP_PLANE, VALUE_PLANE, GAP_PLANE, SQUARE_PLANE, GAP_PLANE)
 
-grade = inlined(formulas.grade)
-reach = inlined(formulas.reach)
-strength_of = inlined(formulas.strength_of)
-chord_of = inlined(formulas.chord_of)
+grade = inlined(grades.grade)
+reach = inlined(grades.reach)
+strength_of = inlined(grades.strength_of)
 
 
 def new_scratch() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -195,6 +194,7 @@ def scan(
     panel: tuple[np.ndarray, np.ndarray, np.ndarray],
     task: tuple[np.ndarray, np.ndarray, int],
     rule: tuple[np.ndarray, int, int, float, bool],
+    scope: tuple[np.ndarray, int],
     table: tuple,
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     state: np.ndarray,
@@ -210,6 +210,7 @@ def scan(
     _, notes, ids = panel
     strips, visits, offset = task
     bars, sign, tile_sign, stretch, only_count = rule
+    places, window = scope
     masks = scratch[3]
     lefts, rights, estimates, radii = out
     masked = len(sketch[0]) > 1
@@ -248,6 +249,8 @@ def scan(
                     while mask and not only_count:
                         right = np.int64(ids[column + lowest_bit(mask)])
                         mask &= mask - 1
+                        if window >= 0 and abs(places[left] - places[right]) > window:
+                            continue
                         r, radius = estimate(table, left, right)
                         best = strength_of(r, sign) + radius
                         if r == r and (

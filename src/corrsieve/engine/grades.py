@@ -1,8 +1,4 @@
-"""Arithmetic that NumPy code and compiled code share. This module does not import Numba.
-
-Errors are measured as chords: distances between unit vectors. Two columns with correlation r
-are a chord of sqrt(2 - 2r) apart, so the triangle inequality turns errors into bounds on r.
-"""
+"""Pairs are ranked by one integer. NumPy code and compiled code share these formulas."""
 
 from typing import Any
 
@@ -13,6 +9,8 @@ PARTNER_BITS = 23
 LAST_PARTNER = (1 << PARTNER_BITS) - 1
 OPEN = -int(1.05 * STEPS) << PARTNER_BITS
 CLOSED = -OPEN
+SIGNS = {"both": 0, "positive": 1, "negative": -1}
+THRESHOLD_TOLERANCE = 1e-12
 
 
 def grade(strength: Any, partner: Any) -> Any:
@@ -33,17 +31,3 @@ def reach(bar: Any) -> Any:
 def strength_of(r: Any, sign: int) -> Any:
     """What pairs are ranked by: |r| for a `sign` of 0, and otherwise `sign` times r."""
     return sign * r if sign else abs(r)
-
-
-def chord_of(sine: Any) -> Any:
-    """At least the chord by which a vector turns when `sine` times its length is added to it."""
-    return sine + sine * sine * sine
-
-
-def radius_of(r: Any, chord: Any) -> Any:
-    """How far a correlation can be from `r` once its two columns turn by `chord` in all."""
-    return chord * (np.sqrt(np.maximum(2.0 - 2.0 * np.abs(r), 0.0)) + 0.5 * chord)
-
-
-# The most that ranking again without one row can bend n ranks is RANK_DRIFT · sqrt(n).
-RANK_DRIFT = 12**-0.5

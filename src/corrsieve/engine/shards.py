@@ -1,0 +1,88 @@
+"""A shard is as much of a search as one screen is given: here, or on one worker."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from corrsieve.engine.candidates import Candidates
+from corrsieve.engine.collectors import Collector
+from corrsieve.engine.grades import PARTNER_BITS
+from corrsieve.engine.job import Advance, Job
+from corrsieve.engine.routes import Route
+from corrsieve.engine.scope import Scope
+from corrsieve.measures.verdicts import Verdict
+from corrsieve.runtime.threads import single_threaded_blas
+from corrsieve.tables.source import Source, pick_across
+
+
+@dataclass
+class Outcome:
+    """What a search learnt besides its pairs. `verdicts` are by id."""
+
+    verdicts: np.ndarray
+    tally: Counter[str] = field(default_factory=Counter)
+    kernels: set[str] = field(default_factory=set)
+    bridges: set[str] = field(default_factory=set)
+
+    def add(self, ids: np.ndarray, other: "Outcome") -> None:
+        self.verdicts[ids] = other.verdicts
+        self.tally += other.tally
+        self.kernels |= other.kernels
+        self.bridges |= other.bridges
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The pairs within one source, or between two. `pairs` is about how many those are."""
+
+    sources: Sequence[Source]
+    pairs: int
+    route: Route
+    job: Job
+
+    @property
+    def ids(self) -> np.ndarray:
+        return np.concatenate([source.ids for source in self.sources])
+
+    def cut(self, at_least: int) -> list["Shard"]:
+        """Shards that fit their screen. Those with the only look at some columns come first."""
+        if sum(map(len, self.sources)) <= self.route.width and at_least == 1:
+            return [self]
+        pieces = Scope.of(self.sources, self.job.window).cut(self.route.width, at_least)
+        picked: dict[int, Source] = {}
+
+        def pick(run: np.ndarray) -> Source:
+            if run[0] not in picked:
+                [picked[run[0]]] = pick_across(self.sources, run)
+            return picked[run[0]]
+
+        return [replace(self, sources=[*map(pick, s.sides)], pairs=s.pairs + 1) for s in pieces]
+
+    def branch(self, collector: Collector, sink: Callable[[Candidates], None]) -> Collector:
+        """A collector on this shard's own numbering, whose bars let all ties through.
+
+        If `collector` passes its pairs on as it goes, the branch passes them to `sink`.
+        """
+        branch = collector.branch(collector.bars[self.ids] >> PARTNER_BITS << PARTNER_BITS)
+        branch.sink, branch.batch = collector.sink and sink, collector.batch
+        return branch
+
+    def run(self, collector: Collector, advance: Advance) -> tuple[Candidates, Outcome]:
+        """Returns what `collector` kept, by id, and verdicts in the order of `ids`."""
+        with single_threaded_blas():
+            screen = self.route.open(self.sources, self.job)
+            collector.check = screen.check
+            scope = Scope.of(self.sources, self.job.window).among(screen.verdicts == Verdict.USABLE)
+            tally = screen.scan(scope, collector, advance) if scope.pairs else Counter()
+            found = collector.finish()
+        del collector.check
+        tally["checked"] = collector.checked
+        return self.by_id(found), Outcome(screen.verdicts, tally, {screen.kernel}, screen.bridges)
+
+    def by_id(self, found: Candidates) -> Candidates:
+        ids = self.ids.astype(np.int32)
+        if ids[-1] == len(ids) - 1:
+            return found
+        return replace(found, left=ids[found.left], right=ids[found.right])

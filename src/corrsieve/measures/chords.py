@@ -1,0 +1,19 @@
+"""Errors are measured as chords: distances between unit vectors.
+
+Two columns with correlation r are a chord of sqrt(2 - 2r) apart, so the triangle inequality turns
+errors into bounds on r. NumPy code and compiled code share these formulas.
+"""
+
+from typing import Any
+
+import numpy as np
+
+
+def chord_of(sine: Any) -> Any:
+    """At least the chord by which a vector turns when `sine` times its length is added to it."""
+    return sine + sine * sine * sine
+
+
+def radius_of(r: Any, chord: Any) -> Any:
+    """How far a correlation can be from `r` once its two columns turn by `chord` in all."""
+    return chord * (np.sqrt(np.maximum(2.0 - 2.0 * np.abs(r), 0.0)) + 0.5 * chord)

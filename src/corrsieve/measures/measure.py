@@ -1,0 +1,186 @@
+"""Pearson's r and the cosine, and what every other method may change about them."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from corrsieve.measures.design import Design
+from corrsieve.measures.integers import near_zero
+from corrsieve.measures.moments import to_units
+from corrsieve.measures.significance import Freedom
+from corrsieve.measures.verdicts import Overlap, Verdict, basic_verdicts, find_rare
+from corrsieve.runtime.threads import Team, spans
+from corrsieve.tables.source import Source
+from corrsieve.tables.storage import ALL, Matrix, held, is_stored, read_block, read_columns
+
+_CACHED_VALUES = 1 << 15
+
+
+class Prepared(NamedTuple):
+    """A source's columns as screens take them.
+
+    Attributes
+    ----------
+    values : Matrix
+        For complete columns, r is the cosine of these, after centring if the measure's `centre`.
+    recoded : Matrix
+        What `values` were reshaped from, and what a pair with gaps is fitted to again.
+    drift : ndarray of shape (n_columns,)
+        Fitting a column again on N of its rows, without L others, moves its `values` there by a
+        length of at most drift · L · √N, apart from that centring and a change of scale.
+    """
+
+    values: Matrix
+    recoded: Matrix
+    drift: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """Pearson's r, as one call's options define it. Every other method is a subclass.
+
+    A column is *recoded*, which keeps zeros and gaps where they are, and then maybe *reshaped*
+    into a dense vector. r is the cosine of two such vectors, each made on the rows that they share.
+    """
+
+    n_rows: int
+    overlap: Overlap
+    min_nonzero: int
+    design: Design | None = None
+
+    name: ClassVar[str] = "pearson"
+    intercept: ClassVar[bool] = True
+    default_sign: ClassVar[str] = "both"
+    takes_weights: ClassVar[bool] = True
+    # Whether `recode` gives signed ranks, which compiled code can take again on shared rows.
+    ranks: ClassVar[bool] = False
+    # Whether losing rows changes only a column's mean and length, which tiles allow for exactly.
+    linear: ClassVar[bool] = True
+
+    @classmethod
+    def default_min_nonzero(cls, n_rows: int) -> int:
+        return 3 if cls.intercept and n_rows >= 100 else 1
+
+    @staticmethod
+    def is_gap(values: np.ndarray) -> np.ndarray:
+        return ~np.isfinite(values)
+
+    @property
+    def min_overlap(self) -> int:
+        return self.overlap.least
+
+    @property
+    def reshapes(self) -> bool:
+        return self.design is not None
+
+    @property
+    def centre(self) -> bool:
+        """Whether prepared columns are still to be centred."""
+        return self.intercept and not self.reshapes
+
+    @property
+    def stays_sparse(self) -> bool:
+        """Whether r follows from the recoded non-zeros, times the design's roots."""
+        return self.linear or not self.reshapes
+
+    @property
+    def axis(self) -> np.ndarray | None:
+        """The vector along which prepared columns have their means, unless it is all ones."""
+        return self.design.roots if self.design and self.linear and self.intercept else None
+
+    @property
+    def copy_bytes(self) -> int:
+        """What preparing allocates for each value."""
+        return 8 * self.reshapes
+
+    @property
+    def freedom(self) -> Freedom:
+        return Freedom(self.design.efficiency if self.design else 1.0, int(self.intercept))
+
+    def recode(self, source: Source, team: Team, compiled: bool) -> Matrix:
+        """Numbers that lose nothing as float64. Numba is loaded anyway if `compiled`."""
+        if not self.intercept:
+            return source.matrix
+        if not source.large_integers:
+            return near_zero(source.matrix)
+        matrix = held(source.matrix).copy(order="F")
+        for column, exact in source.large_integers.items():
+            shifted = near_zero(exact.compressed()[:, None])
+            matrix[~np.ma.getmaskarray(exact), column] = read_block(shifted, ALL, ALL)[:, 0]
+        return matrix
+
+    def reshape(self, columns: np.ndarray) -> np.ndarray:
+        """Recoded columns, one to a row, as their vectors. Gaps are NaN. May work in place."""
+        return self.design.residuals(columns, self.intercept) if self.design else columns
+
+    def refit(self, columns: np.ndarray) -> np.ndarray:
+        """As `reshape`, for columns that have lost rows since they were recoded."""
+        return self.reshape(columns)
+
+    def drift(self, units: np.ndarray, present: np.ndarray) -> Any:
+        """`Prepared.drift` for reshaped unit columns. At 1, no pair with gaps has a bound."""
+        if self.design is None or not self.linear:
+            return 1.0
+        return self.design.drift(units, present) * self.intercept
+
+    def prepare(self, source: Source, team: Team, compiled: bool = False) -> Prepared:
+        """Compiled code needs the columns in memory. Otherwise stored ones may stay on disk."""
+        matrix, drift = self.recode(source, team, compiled), np.zeros(len(source))
+        if is_stored(matrix) and (compiled or self.reshapes):
+            matrix = held(matrix)
+        if isinstance(matrix, np.ndarray):
+            matrix = np.require(np.asarray(matrix), requirements="A")
+        if not self.reshapes:
+            return Prepared(matrix, matrix, drift)
+        vectors = np.empty(matrix.shape[::-1])
+
+        def reshape(span: slice) -> None:
+            units = self.reshape(read_columns(matrix, ALL, span))
+            present = np.isfinite(units)
+            to_units(units, centre=False)
+            drift[span] = self.drift(units, present)
+            vectors[span] = units if present.all() else np.where(present, units, np.nan)
+
+        team.map(reshape, spans(len(source), _CACHED_VALUES // self.n_rows + 1))
+        return Prepared(vectors.T, matrix, drift)
+
+    def correlate(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The definition: r, or NaN, and n for pairs of recoded columns, which it writes over."""
+        gaps = ~(np.isfinite(x) & np.isfinite(y))
+        x[gaps] = y[gaps] = np.nan
+        x, y = self.refit(x), self.refit(y)
+        own, other = to_units(x, self.centre), to_units(y, self.centre)
+        varies = (own.squares > 0) & (other.squares > 0)
+        return np.where(varies, (x * y).sum(axis=1), np.nan), own.present
+
+    def judge(
+        self, recoded: Matrix, present: np.ndarray, varies: np.ndarray, nonzero: Any = None
+    ) -> np.ndarray:
+        """Each column's `Verdict`. Counts of the recoded non-zeros spare a look at most columns."""
+        verdicts, least = basic_verdicts(present, varies, self.n_rows), self.min_nonzero
+        usable = verdicts == Verdict.USABLE
+        if (present[usable] < self.n_rows).any():
+            verdicts[usable & (present < self.min_overlap)] = Verdict.SHORT
+        if least > 1:
+            if nonzero is not None:
+                verdicts[usable & (nonzero < least)] = Verdict.RARE
+                usable &= (nonzero >= least) & (present - nonzero < least) & self.intercept
+            doubtful = np.flatnonzero(usable)
+            rare = find_rare(recoded, doubtful, least, Measure.is_gap, not self.intercept)
+            verdicts[rare] = Verdict.RARE
+        return verdicts
+
+    def reason(self, verdict: int) -> str:
+        if verdict == Verdict.SHORT:
+            return f"fewer than {self.min_overlap} values (min_overlap)"
+        if verdict == Verdict.RARE:
+            what = "values other than its commonest" if self.intercept else "non-zero values"
+            return f"fewer than {self.min_nonzero} {what} (min_nonzero)"
+        return Verdict(verdict).reason
+
+
+class Cosine(Measure):
+    """Opposite vectors are no duplicates, so pairs rank by r and not by |r|."""
+
+    name, intercept, default_sign = "cosine", False, "positive"
