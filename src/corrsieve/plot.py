@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
-from corrsieve.queries.options import whole_number
+from corrsieve.queries.checks import whole_number
 from corrsieve.reporting import Report
 from corrsieve.reporting.clouds import dot_styles
 from corrsieve.reporting.summary import Column, Listing, Pair

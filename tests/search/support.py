@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+from hypothesis import assume
 from scipy import sparse
 
 import corrsieve as cs
@@ -60,7 +61,16 @@ def assert_pairs(found, expected):
     assert np.all(np.abs(found.r) <= 1)
 
 
-def assert_searches_agree(data, against=None, k=7, store=lambda table: table, **options):
+def _has_tie_on_a_boundary(pairs):
+    """Whether the last bit of some r decides its 12th decimal, and with that its place."""
+    steps = np.unique([abs(pair[3]) for pair in pairs]) * 1e12
+    doubtful = abs(steps % 1 - 0.5) < 1e-3
+    return bool(((doubtful[1:] | doubtful[:-1]) & (np.diff(steps) < 1)).any())
+
+
+def assert_searches_agree(
+    data, against=None, k=7, store=lambda table: table, may_reject=False, **options
+):
     """All three searches give what the oracle does."""
     meaning = {
         "method": "pearson",
@@ -71,6 +81,8 @@ def assert_searches_agree(data, against=None, k=7, store=lambda table: table, **
     }
     meaning |= {name: options.pop(name) for name in list(options) if name in meaning}
     directed = ranked_pairs(data, against, directed=True, **meaning)
+    if may_reject:
+        assume(not _has_tie_on_a_boundary(directed))
     pairs = directed if against is not None else [pair for pair in directed if pair[1] < pair[2]]
     options |= meaning | {"min_nonzero": 1, "against": None if against is None else store(against)}
     data = store(data)

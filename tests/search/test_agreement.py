@@ -47,7 +47,7 @@ def test_any_table(screen, method, kind, shape, seed, gaps, sign, against, cut, 
     if weighted and method in ("pearson", "cosine"):
         weights = np.random.default_rng(seed).exponential(size=shape[0]) ** 2
         options["sample_weight"] = weights * (np.arange(shape[0]) != 3)
-    assert_searches_agree(*tables, store=store_for(screen), **options)
+    assert_searches_agree(*tables, store=store_for(screen), may_reject=True, **options)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -12,7 +12,8 @@ from corrsieve.engine.grades import SIGNS
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
 from corrsieve.learn.inputs import checked_count, refusing_input
-from corrsieve.queries.options import Sign, SignedOptions, checked_threshold
+from corrsieve.queries.checks import checked_threshold
+from corrsieve.queries.options import Sign, SignedOptions
 from corrsieve.queries.request import Request
 from corrsieve.queries.selecting.choosing import choose_columns
 from corrsieve.queries.selecting.dropping import drop_correlated

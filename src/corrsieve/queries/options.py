@@ -1,9 +1,9 @@
 """The options that the functions share, declared and checked once."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from corrsieve.errors import InputError
 from corrsieve.measures.design import Design
 from corrsieve.measures.methods import METHODS, method_named
 from corrsieve.measures.verdicts import Overlap
+from corrsieve.queries.checks import one_of, whole_number
+from corrsieve.queries.windows import WindowOptions
 from corrsieve.runtime.memory import memory_budget
 from corrsieve.runtime.threads import thread_count
 from corrsieve.tables.source import Source
@@ -24,12 +26,11 @@ _MOST_ROWS = 2**31 - 1
 _TUNING = Tuning()
 
 
-class Options(TypedDict, total=False):
+class Options(WindowOptions, total=False):
     """The keywords of every function. `top_pairs` describes them."""
 
     method: str
     sample_weight: Any
-    window: int | str | None
     min_overlap: float | None
     n_jobs: int | None
     max_memory: int | str | None
@@ -47,34 +48,8 @@ class SearchOptions(SignedOptions, total=False):
     min_nonzero: int | None
 
 
-def require_known(options: Collection[str], declared: type) -> None:
-    if unknown := set(options) - declared.__annotations__.keys():
-        known = ", ".join(name for name in declared.__annotations__ if name != "tuning")
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; the options are {known}")
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
-
-
-def one_of(name: str, value: Any, choices: Collection[str]) -> Any:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-    return value
-
-
-def checked_threshold(value: Any, sign: int, name: str = "threshold") -> float:
-    least = -abs(sign)
-    if not isinstance(value, Real) or not least <= float(value) <= 1:
-        hint = "" if sign else "; it applies to |r| unless sign is 'positive' or 'negative'"
-        raise InputError(f"{name} must be a number from {least} to 1, not {value!r}{hint}")
-    return float(value)
-
-
 def make_job(
-    sources: Sequence[Source], options: SearchOptions
+    sources: Sequence[Source], window: int | None, options: SearchOptions
 ) -> tuple[Job, list[Source], np.ndarray | None]:
     """Check the options that say what r is and what it may cost, and fill in their defaults.
 
@@ -98,7 +73,6 @@ def make_job(
     measure = method(n_rows, overlap, whole_number("min_nonzero", least, 0), design)
     thread_count(n_jobs := options.get("n_jobs"))
     budget = Budget(memory_budget(options.get("max_memory")), n_jobs, scratch_for(measure))
-    window = _window(options.get("window"))
     return Job(measure, window, budget, options.get("tuning", _TUNING)), [*sources], rows
 
 
@@ -114,12 +88,6 @@ def _overlap(given: Any, n_rows: int) -> int | None:
     if whole_number("min_overlap", given, 1) > n_rows:
         raise InputError(f"min_overlap is {given:,}, but the table has only {n_rows:,} rows")
     return int(given)
-
-
-def _window(given: Any) -> int | None:
-    if given is None or (isinstance(given, str) and given == "all"):
-        return None
-    return min(whole_number("window", given, 1), 1 << 60)
 
 
 def _weighted_rows(given: Any, n_rows: int) -> tuple[np.ndarray, Design | None]:

@@ -9,10 +9,11 @@ from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Above, PerColumn, Top
 from corrsieve.engine.grades import CLOSED, OPEN
 from corrsieve.queries.capacity import Accumulator
+from corrsieve.queries.checks import checked_threshold, whole_number
 from corrsieve.queries.forecast import likely_bar
-from corrsieve.queries.options import SearchOptions, checked_threshold, whole_number
+from corrsieve.queries.options import SearchOptions
 from corrsieve.queries.pairs import Pairs
-from corrsieve.queries.request import Search
+from corrsieve.queries.search import Search
 from corrsieve.runtime.streams import stream
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
-from corrsieve.queries.options import whole_number
+from corrsieve.queries.checks import whole_number
 from corrsieve.queries.pairs import Pairs
 from corrsieve.queries.redundancy import Redundancy
 from corrsieve.queries.request import Request

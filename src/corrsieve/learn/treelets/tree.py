@@ -11,7 +11,8 @@ from corrsieve.engine.grades import SIGNS, strength_of
 from corrsieve.errors import InputError, TooLargeError
 from corrsieve.learn.treelets.basis import Rotations
 from corrsieve.learn.treelets.growth import Settings, find_merges
-from corrsieve.queries.options import Sign, one_of, whole_number
+from corrsieve.queries.checks import one_of, whole_number
+from corrsieve.queries.options import Sign
 from corrsieve.runtime.memory import format_size, memory_budget
 from corrsieve.runtime.threads import Team, spans
 from corrsieve.tables.storage import read_block

@@ -7,7 +7,8 @@ import numpy as np
 
 from corrsieve.engine.grades import THRESHOLD_TOLERANCE, strength_of
 from corrsieve.errors import InputError
-from corrsieve.queries.options import SignedOptions, checked_threshold
+from corrsieve.queries.checks import checked_threshold
+from corrsieve.queries.options import SignedOptions
 from corrsieve.queries.redundancy import Redundancy
 from corrsieve.queries.request import Request
 from corrsieve.queries.scores import sums_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from corrsieve.errors import InputError
 from corrsieve.measures.verdicts import count_gaps
-from corrsieve.queries.options import one_of
+from corrsieve.queries.checks import one_of
 from corrsieve.queries.redundancy import tied_ranks
 from corrsieve.queries.request import Request
 from corrsieve.queries.selecting.links import strongest

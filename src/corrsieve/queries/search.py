@@ -1,0 +1,134 @@
+"""A request for pairs, and the way from it to `Pairs`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from corrsieve.engine.candidates import Candidates
+from corrsieve.engine.collectors import Collector
+from corrsieve.engine.grades import OPEN
+from corrsieve.engine.scope import Scope
+from corrsieve.engine.shards import Outcome
+from corrsieve.errors import InputError
+from corrsieve.queries.pairs import Pairs
+from corrsieve.queries.request import Request
+from corrsieve.runtime.progress import Progress
+from corrsieve.tables import Table
+
+
+class Search(Request):
+    """A request for pairs. Its ids count the numeric columns through both tables."""
+
+    def __init__(self, data: Any, options: Any) -> None:
+        super().__init__(data, options)
+        self.widths = [len(source) for source in self.sources]
+        self.scope = Scope.of(self.sources, self.job.window)
+        self.outcome = Outcome(np.zeros(sum(self.widths), np.int8))
+        self.done = 0.0
+        self._require_columns()
+
+    @property
+    def most_pairs(self) -> int:
+        """The number of pairs among the columns that are not known to be unusable."""
+        return self.scope.among(self.outcome.verdicts == 0).pairs
+
+    def open_bars(self) -> np.ndarray:
+        return np.full(sum(self.widths), OPEN)
+
+    def run(self, collector: Collector, heed: Callable[[], None] = lambda: None) -> Candidates:
+        """Search. `heed` is called as the work goes on, and may raise to end it."""
+
+        def advance(share: float) -> None:
+            heed()
+            progress.advance(share)
+            self.done += share
+
+        self.outcome.tally.clear()
+        with Progress("Searching", self.progress) as progress:
+            found = self.scheduler.showing(advance).search(self.sources, collector, self.outcome)
+        self._require_columns()
+        return found
+
+    def present(self, found: Candidates) -> Pairs:
+        """Checked pairs, which are in order, in the caller's terms."""
+        first, second = self.tables[0], self.tables[-1]
+        right = found.right - self.widths[0] if len(self.tables) == 2 else found.right
+        return Pairs(
+            _positions(first, found.left),
+            _positions(second, right),
+            found.r,
+            found.n.astype(np.int64),
+            first.names,
+            second.names,
+            (first.width, second.width),
+            self.job.measure.name,
+            self._stats(),
+            self._skipped(),
+            tuple(self.job.measure.freedom),
+        )
+
+    def _verdicts(self) -> list[np.ndarray]:
+        verdicts = self.outcome.verdicts
+        return [verdicts[: self.widths[0]], verdicts[self.widths[0] :]][: len(self.tables)]
+
+    def _skipped(self) -> Callable[[int], dict[int, str]]:
+        sides = zip(self.tables, self._verdicts(), strict=True)
+        notes = [(table.skipped, table.positions[v > 0], v[v > 0]) for table, v in sides]
+        given = np.flatnonzero(np.bincount(self.outcome.verdicts)).tolist()
+        return _Skipped(notes, {verdict: self.job.measure.reason(verdict) for verdict in given})
+
+    def _stats(self) -> dict[str, Any]:
+        tally, pairs = self.outcome.tally, self.most_pairs
+        visited = min(pairs, tally["visited"])
+        survived = min(visited, tally["survived"])
+        checked = min(survived, tally["checked"] + tally["exact"])
+        return {
+            "pairs": pairs,
+            "ruled_out_by_band": pairs - visited,
+            "ruled_out_by_tiles": visited - survived,
+            "ruled_out_by_estimate": survived - checked,
+            "checked": checked,
+            "kernel": ", ".join(sorted(self.outcome.kernels)),
+            "bridges": ", ".join(sorted(self.outcome.bridges - {"none"})) or "none",
+        }
+
+    def _require_columns(self) -> None:
+        needed = 3 - len(self.tables)
+        for side, verdicts in enumerate(self._verdicts()):
+            if (usable := len(verdicts) - np.count_nonzero(verdicts)) < needed:
+                reasons = list(self._skipped()(side).values())
+                why = "; ".join(
+                    f"{reasons.count(r):,} skipped as {r}" for r in dict.fromkeys(reasons)
+                )
+                raise InputError(
+                    f"{'`against`' if side else 'the table'} needs at least "
+                    f"{'two usable columns' if needed == 2 else 'one usable column'}, "
+                    f"and has {usable}{f' ({why})' if why else ''}"
+                )
+
+
+@dataclass(frozen=True)
+class _Skipped:
+    """Builds a table's reasons on demand, as a sparse one can skip millions of columns."""
+
+    notes: list[tuple[dict[int, str], np.ndarray, np.ndarray]]
+    reasons: dict[int, str]
+
+    def __call__(self, side: int) -> dict[int, str]:
+        if side >= len(self.notes):
+            return {}
+        known, positions, verdicts = self.notes[side]
+        judged = dict(
+            zip(positions.tolist(), map(self.reasons.__getitem__, verdicts.tolist()), strict=True)
+        )
+        return dict(sorted((known | judged).items())) if known else judged
+
+
+def _positions(table: Table, columns: np.ndarray) -> np.ndarray:
+    return (
+        columns.astype(np.int64)
+        if len(table.positions) == table.width
+        else table.positions[columns]
+    )
