@@ -331,3 +331,7 @@ def test_every_column_with_bad_cells_is_named_at_once(read):
 
 def test_a_very_long_cell(read):
     assert_holds(read(PLAIN.replace("r,", f'"{"r" * 200_000}",') + "\nSource: x\n"), COLUMNS)
+
+
+def test_names_in_rows_lose_their_guard_against_formulas(read):
+    assert read(PLAIN.replace("r,", "'=1+1,"), transpose=True).names == ["=1+1", "s", "t"]

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from corrsieve.errors import InputError, TooLargeError, explaining
-from corrsieve.files.columnar import Columnar
 from corrsieve.files.formats import statistical, tenx, unread
+from corrsieve.files.formats.columnar import Columnar
+from corrsieve.files.formats.matrices import read_matrix
 from corrsieve.files.formats.workbooks import sheet_as_text
-from corrsieve.files.matrices import read_matrix
 from corrsieve.files.meaning.gaps import refuse_stray_code, with_gaps
 from corrsieve.files.meaning.observations import picked_rows, rows_seem_to_be, with_rows
 from corrsieve.files.opening import COMPRESSIONS, kind_of, read_bytes, to_utf8

@@ -39,7 +39,7 @@ def from_container(data: Any) -> Table:
     if _is(data, "anndata", "AnnData"):
         return _from_anndata(data)
     if _is(data, "torch", "Tensor"):
-        return from_container(_from_tensor(data))
+        return from_container(without_torch(data))
     if _is(data, "pyarrow", "Array", "ChunkedArray"):
         return replace(from_arrow(sys.modules["pyarrow"].table({"": data})), names=None)
     if hasattr(data, "__arrow_c_stream__"):
@@ -74,9 +74,11 @@ def _to_array(data: Any) -> np.ndarray:
     return np.array(data, dtype=object) if rounded or array.dtype.kind in "US" else array
 
 
-def _from_tensor(tensor: Any) -> Any:
-    """A Torch tensor from any device as an array, which is sparse if the tensor is."""
-    tensor = tensor.detach().cpu()
+def without_torch(data: Any) -> Any:
+    """A Torch tensor from any device as an array, sparse if it was. Anything else is unchanged."""
+    if not _is(data, "torch", "Tensor"):
+        return data
+    tensor = data.detach().cpu()
     if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16.
         tensor = tensor.float()
     if "sparse" not in str(tensor.layout):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.files.matrices import choose
+from corrsieve.files.formats.matrices import choose
 from corrsieve.tables.blocks import by_type, join
 from corrsieve.tables.frames import arrow_blocks, is_arrow_number
 from corrsieve.tables.table import Table

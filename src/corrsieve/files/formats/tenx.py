@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from corrsieve.errors import InputError
-from corrsieve.files.matrices import choose, read_matrix, require_room_for_sparse
+from corrsieve.files.formats.matrices import choose, read_matrix, require_room_for_sparse
 from corrsieve.files.opening import import_extra, read_bytes, to_utf8
 from corrsieve.files.options import ReadOptions
 from corrsieve.tables.containers import from_container

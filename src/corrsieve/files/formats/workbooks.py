@@ -5,7 +5,7 @@ import io
 import zipfile
 from typing import Any
 
-from corrsieve.files.matrices import choose
+from corrsieve.files.formats.matrices import choose
 from corrsieve.files.opening import import_extra
 from corrsieve.files.options import ReadOptions
 

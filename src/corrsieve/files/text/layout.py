@@ -74,7 +74,7 @@ def find_layout(text: bytes, options: ReadOptions) -> Layout:
     else:
         header = next(record for record in records if not record.is_blank)
         last_line = header.last_line + described_rows
-    names = None if header is None else [*map(_unguarded, search.names_in(header))]
+    names = None if header is None else [*map(unguarded, search.names_in(header))]
     notes = [f"ignored the {described_rows:,} rows that describe samples"] if described_rows else []
     if header_line is None:
         joined = None
@@ -125,7 +125,7 @@ def _joined(
     header: Record, last_line: int, records: list[Record], search: HeaderSearch, width: int
 ) -> tuple[list[str], Record] | None:
     """Where names repeat: names that are told apart by a neighbouring row, and that row."""
-    names = [*map(_unguarded, search.names_in(header))]
+    names = [*map(unguarded, search.names_in(header))]
     counts = Counter(names)
     unclear = [i for i, name in enumerate(names[:width]) if counts[name] > 1 and (name or i)]
     if not any(names[i] for i in unclear):
@@ -170,7 +170,7 @@ def _below_index_name(last_line: int, records: list[Record]) -> int:
     return below[0].last_line if heads_labels(corner, labels) else last_line
 
 
-def _unguarded(name: str) -> str:
+def unguarded(name: str) -> str:
     """Drop the apostrophe that keeps a spreadsheet from taking a name for a formula."""
     return name[1:] if name.startswith(("'=", "'+", "'-", "'@")) else name
 

@@ -15,7 +15,7 @@ from corrsieve.files.meaning.observations import picked_rows
 from corrsieve.files.options import ReadOptions
 from corrsieve.files.text.cells import Kind, decimal_shown_by, read_number
 from corrsieve.files.text.grid import Grid, read_grid
-from corrsieve.files.text.layout import find_layout
+from corrsieve.files.text.layout import find_layout, unguarded
 from corrsieve.files.text.numeric_names import LABEL_NAME, is_ordered
 from corrsieve.files.text.records import Record, lines_of
 from corrsieve.files.text.rows import SUMMARY, Rows
@@ -49,6 +49,8 @@ class TextTable:
         As the options ask for it, transposed or not, with gaps for bad cells.
     faults : dict
         Position -> the bad cells there. Selecting that column is an error: see `complaint`.
+    label_column : int or None
+        The file's column that labels its rows, or would if its texts were distinct.
     grid : Grid
         The columns as they stand in the file.
     """
@@ -211,7 +213,7 @@ class TextTable:
         return table.without(table.positions[empty]) if empty else table
 
     def _label_rows(self, table: Table) -> Table:
-        self._label_column = position = self._label_position(table)
+        self.label_column = position = self._label_position(table)
         if position is None:
             return table
         labels: Sequence[Hashable] | None = self._texts(position)
@@ -221,6 +223,8 @@ class TextTable:
             table = table.without([position])
         elif not (self.options.row_labels or self.options.transpose or _are_distinct(labels)):
             return table
+        if labels and self.options.transpose:  # They become names.
+            labels = [unguarded(str(label)) for label in labels]
         return replace(table, row_labels=labels, skipped=table.skipped | {position: ROW_LABELS})
 
     def _numbers_as_labels(self, table: Table, position: int) -> list[str] | None:

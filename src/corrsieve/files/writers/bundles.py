@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.files.matrices import read_anndata
+from corrsieve.files.formats.matrices import read_anndata
 from corrsieve.files.opening import import_extra
 from corrsieve.files.reading import InputFile
 from corrsieve.files.writers.matrices import write_array

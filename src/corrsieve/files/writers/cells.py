@@ -72,7 +72,7 @@ def _kept_rows(source: InputFile, kept: list[bool]) -> Iterator[tuple[list[str],
     names: Any = parsed.layout.names
     label, further = None, _further_headers(source)
     if source.options.transpose:
-        rows, label = compress(rows, kept), parsed._label_column
+        rows, label = compress(rows, kept), parsed.label_column
     else:
         rows = (list(compress(cells, kept)) for cells in rows)
         further = [list(compress(cells, kept)) for cells in further]

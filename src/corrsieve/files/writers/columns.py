@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.files.columnar import read_arrow
+from corrsieve.files.formats.columnar import read_arrow
 from corrsieve.files.reading import InputFile
 from corrsieve.files.writers.arrays import arrow_array
 from corrsieve.files.writers.matrices import BLOCK_CELLS

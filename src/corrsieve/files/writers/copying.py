@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from corrsieve.errors import InputError
-from corrsieve.files.matrices import open_zarr
+from corrsieve.files.formats.matrices import open_zarr
 from corrsieve.files.opening import COMPRESSIONS, extension_of, import_extra
 from corrsieve.files.options import PathLike
 from corrsieve.files.reading import InputFile
