@@ -54,9 +54,10 @@ def lone_observation(found: "Pairs", data: "Table", partners: "Table | None") ->
 
 def _columns(table: "Table", positions: "np.ndarray") -> "np.ndarray":
     """One row for each of `positions`."""
-    part = table.select(positions).load()
-    values = part.values.toarray() if part.is_sparse else part.values
-    return values.T[part.positions.searchsorted(positions)].astype(float)
+    from corrsieve.tables.storage import read_columns
+
+    part = table.select(positions)
+    return read_columns(part.values)[part.positions.searchsorted(positions)]
 
 
 def _maker(x: "np.ndarray", y: "np.ndarray", centre: bool) -> int | None:

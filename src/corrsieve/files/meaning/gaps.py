@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, product
+from typing import Any
 
 import numpy as np
 
 from corrsieve.errors import InputError
 from corrsieve.runtime.threads import spans
 from corrsieve.tables.blocks import join
+from corrsieve.tables.storage import held, is_sparse, read_block
 from corrsieve.tables.table import Table
 from corrsieve.tables.views import WithGaps, is_among
 
@@ -19,7 +21,7 @@ _TILE_SIDE, _MOST_TILES = 2048, 64
 
 
 def with_gaps(table: Table, missing: list[float]) -> Table:
-    values = table.values
+    values: Any = table.values
     if not missing:
         return table
     large = {
@@ -32,7 +34,7 @@ def with_gaps(table: Table, missing: list[float]) -> Table:
         raise InputError("0 cannot stand for a gap in a sparse file: save the matrix dense")
     elif table.is_sparse:
         values = values.astype(np.result_type(values.dtype, np.float32))
-        values.data[is_among(table.values.data, missing)] = np.nan
+        values.data[is_among(held(table.values).data, missing)] = np.nan
     else:
         masked = np.ma.MaskedArray(values, is_among(values, missing))
         joined = join([(np.arange(values.shape[1]), masked)], values.shape)
@@ -81,18 +83,20 @@ def _is_plainly_other(table: Table) -> bool:
     """Whether a glance rules genotypes out, as it does for nearly every table."""
     if table.values.dtype.kind == "b":
         return True
-    if table.is_sparse:
+    if is_sparse(table.values):
         return not _could_be_code(table.values.data).any()
     width = table.values.shape[1]
     start = max(0, width - _GLANCE_COLUMNS) // 2
-    block = _read(table, slice(0, min(_GLANCE_ROWS, table.n_rows)), slice(start, width - start))
+    block = read_block(
+        table.values, slice(0, min(_GLANCE_ROWS, table.n_rows)), slice(start, width - start)
+    )
     return bool(2 * (_is_stray(block) & ~_could_be_code(block)).any(axis=0).sum() >= block.shape[1])
 
 
 def _pieces(table: Table) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, int]]:
     """For each tile: the columns of its strays, the strays, its top genotypes, its first column."""
     values, width = table.values, table.values.shape[1]
-    if table.is_sparse:
+    if is_sparse(values):
         columns = np.repeat(np.arange(width, dtype=values.indices.dtype), np.diff(values.indptr))
         tops, stray = np.zeros(width), _is_stray(values.data)
         for genotype in (1, 2):
@@ -102,11 +106,7 @@ def _pieces(table: Table) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, 
     height = min(table.n_rows, _TILE_SIDE**2 // min(width, _TILE_SIDE))
     tiles = product(spans(width, _TILE_SIDE**2 // height), spans(table.n_rows, height))
     for across, down in islice(tiles, _MOST_TILES):
-        block = _read(table, down, across)
+        block = read_block(table.values, down, across)
         stray = _is_stray(block)
         tops = np.where((block == 2).any(axis=0), 2, (block == 1).any(axis=0))
         yield np.nonzero(stray)[1], block[stray], tops, across.start
-
-
-def _read(table: Table, rows: slice, columns: slice) -> np.ndarray:
-    return table.values.read(rows, columns) if table.is_stored else table.values[rows, columns]

@@ -20,6 +20,7 @@ from corrsieve.files.text.numeric_names import LABEL_NAME, is_ordered
 from corrsieve.files.text.records import Record, lines_of
 from corrsieve.files.text.rows import SUMMARY, Rows
 from corrsieve.tables.blocks import join, numeric_blocks
+from corrsieve.tables.storage import held
 from corrsieve.tables.table import NOT_NUMERIC, ROW_LABELS, Table
 
 _GLANCE = 40
@@ -209,7 +210,7 @@ class TextTable:
             suspects = np.flatnonzero(table.positions == table.width - 1).tolist()
         else:
             suspects = [i for i, place in enumerate(table.positions.tolist()) if not names[place]]
-        empty = [column for column in suspects if np.isnan(table.values[:, column]).all()]
+        empty = [column for column in suspects if np.isnan(held(table.values)[:, column]).all()]
         return table.without(table.positions[empty]) if empty else table
 
     def _label_rows(self, table: Table) -> Table:
@@ -229,7 +230,7 @@ class TextTable:
 
     def _numbers_as_labels(self, table: Table, position: int) -> list[str] | None:
         """The text of a numeric column, or None if it only counts the rows."""
-        column = table.values[:, np.searchsorted(table.positions, position)]
+        column = held(table.values)[:, np.searchsorted(table.positions, position)]
         counts = column[0] in (0, 1) and (column == column[0] + np.arange(len(column))).all()
         if counts and not self.options.transpose:
             return None
@@ -250,14 +251,14 @@ class TextTable:
         otherwise = self._most_like_names(table) if self.options.transpose else None
         if names is None or first in table.skipped:
             return otherwise
-        column = table.values[:, 0]
+        column = held(table.values)[:, 0]
         if self.options.missing_numbers:  # An identifier may equal the code for a gap.
             column = column[column == column]
         identifies = (column == np.round(column)).all() if column.dtype.kind == "f" else True
         nameless = names[first] in ("", "Unnamed: 0") and identifies
         named = self.options.transpose and identifies and bool(LABEL_NAME.fullmatch(names[first]))
         if self.options.transpose and identifies and otherwise is None:
-            named = named or _stands_out_as_ids(column, table.values[:, 1:_GLANCE])
+            named = named or _stands_out_as_ids(column, held(table.values)[:, 1:_GLANCE])
         return first if nameless or named else otherwise
 
     def _most_like_names(self, table: Table) -> int | None:
@@ -294,7 +295,8 @@ class TextTable:
         texts = {
             row: NOT_NUMERIC
             for row, cells in by_row.items()
-            if sum(not c.ambiguous for c in cells) >= (~np.isnan(table.values[row, used])).sum()
+            if sum(not c.ambiguous for c in cells)
+            >= (~np.isnan(held(table.values)[row, used])).sum()
         }
         faults = {row: cells for row, cells in by_row.items() if row not in texts}
         return replace(turned.without(list(texts)), skipped=texts), faults
