@@ -98,7 +98,7 @@ def test_many_batches_are_sorted_while_they_are_few_and_else_streamed(command, m
     values = np.random.default_rng(0).integers(3, size=(12, 1500))
     np.save("t.npy", values)
     whole = pairs_above(values, 0.5, sign=sign).to_pandas()
-    monkeypatch.setattr("corrsieve.queries.searches.batch_size", lambda job: 1000)
+    monkeypatch.setattr("corrsieve.engine.budget.Budget.batch", 1000)
     arguments = ["pairs", "t.npy", "--above", 0.5, "--sign", sign, "-o", "out.parquet"]
     assert "as they are found" not in command(*arguments).err
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), whole)

@@ -73,4 +73,7 @@ def test_genotypes_with_a_gap_code(command, shared):
     arguments = ["pairs", shared / "data/snps_t1d.npz", "--above", 0.8944]
     refused = command(*arguments)
     assert (refused.status, "--missing -1" in refused.err) == (1, True)
-    assert len(command(*arguments, "--missing", -1).frame) == 1955
+    found = command(*arguments, "--missing", -1, "--min-nonzero", 1).frame
+    genotypes = np.load(arguments[1])["X"]
+    carried = (genotypes > 0).sum(axis=0) >= 3
+    assert (carried[found["left"]] & carried[found["right"]]).sum() == 1955
