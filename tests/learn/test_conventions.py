@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import corrsieve as cs
 from tests.learn.copies import DISGUISES, RISING, expected_weights, related_columns, with_copies
+from tests.tables.test_containers import Tensor
 
 MODELS = [
     cs.RedundancyRidge(),
@@ -169,3 +171,12 @@ def test_a_regression_needs_numbers_as_targets(model, y):
 def test_sparse_targets_are_refused(model):
     with pytest.raises((cs.InputError, TypeError), match="dense"):
         clone(model).fit([[1], [2], [3], [5]], sparse.csr_array(np.eye(4)))
+
+
+@each_model
+def test_tensors_that_learn_are_taken_as_arrays(model, monkeypatch):
+    X, y = [[1.0, 0], [2, 5], [3, 1], [5, 2]], [0.0, 1, 0, 1]
+    expected = clone(model).fit(X, y).predict(X)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor))
+    fitted = clone(model).fit(Tensor(X), Tensor(y))
+    np.testing.assert_allclose(fitted.predict(Tensor(X)), expected)

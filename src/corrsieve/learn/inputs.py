@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
+from corrsieve.tables.containers import without_torch
+from corrsieve.tables.storage import held
 
 
 @contextmanager
@@ -53,7 +55,8 @@ def data_to_fit(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
     A column of integers too large for float64 comes back as distances from its first value,
     which `integer_origins` tells.
     """
-    checked = _validated(estimator, X, *y, **options)
+    X = without_torch(X)
+    checked = _validated(estimator, X, *map(without_torch, y), **options)
     values = checked[0] if y else checked
     large = not sparse.issparse(values) and (np.abs(values[0], dtype=float) >= 2**53).any()
     exact = _large_integers(X) if large else {}
@@ -65,10 +68,20 @@ def data_to_fit(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
 def data_to_predict(estimator: Any, X: Any, **options: Any) -> Any:
     """Check that X has the columns that `estimator` was fitted on, and measure it the same way."""
     check_is_fitted(estimator)
+    X = without_torch(X)
     values = _validated(estimator, X, reset=False, **options)
     return _from_origins(
         values, _large_integers(X) if estimator._origins else {}, estimator._origins
     )
+
+
+def data_to_invert(X: Any, width: int, **options: Any) -> Any:
+    """Check the input of `inverse_transform`."""
+    with refusing_input():
+        X = check_array(without_torch(X), accept_sparse=["csr", "csc"], **options)
+    if X.shape[1] != width:
+        raise InputError(f"X has {X.shape[1]:,} columns, not {width:,}")
+    return X
 
 
 def integer_origins(estimator: Any) -> np.ndarray:
@@ -82,8 +95,9 @@ def _large_integers(X: Any) -> dict[int, np.ma.MaskedArray]:
     table = as_table(X)
     if table.is_sparse or table.values.dtype.kind not in "iu":
         return {int(table.positions[c]): whole for c, whole in table.large_integers.items()}
-    large = np.flatnonzero(np.abs(table.values[0], dtype=float) >= 2**53)
-    return {int(table.positions[c]): np.ma.asarray(table.values[:, c]) for c in large}
+    values = held(table.values)
+    large = np.flatnonzero(np.abs(values[0], dtype=float) >= 2**53)
+    return {int(table.positions[c]): np.ma.asarray(values[:, c]) for c in large}
 
 
 def _from_origins(values: Any, exact: dict[int, Any], origins: dict[int, int]) -> Any:
@@ -121,8 +135,7 @@ def checked_weights(name: str, weights: Any, count: int) -> np.ndarray:
     """`count` finite weights, none negative and not all zero. One number stands for them all."""
     if weights is None:
         return np.ones(count)
-    if isinstance(weights, Real):
-        weights = np.full(count, weights)
+    weights = np.full(count, weights) if isinstance(weights, Real) else without_torch(weights)
     with refusing_input():
         weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
     if weights.shape != (count,):

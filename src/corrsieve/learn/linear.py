@@ -21,9 +21,10 @@ from corrsieve.learn.inputs import (
 )
 from corrsieve.learn.ridge_path import HeldOut, RidgePath, choose_penalty
 from corrsieve.learn.scaling import Measured
-from corrsieve.learn.weights import Strength, checked_strength, choose_strength, sample_of
+from corrsieve.learn.weights import Strength, checked_strength, choose_strength
 from corrsieve.runtime.threads import single_threaded_blas
 from corrsieve.storing.state import Stored
+from corrsieve.tables.source import sample_of
 
 # The strength is chosen on an eighth of the rows, within these counts.
 _FEWEST_TRIED, _MOST_TRIED = 250, 2000
@@ -102,7 +103,7 @@ class RedundancyRidge(MultiOutputMixin, RegressorMixin, Stored, BaseEstimator):
 
         def prepare(strength: float) -> tuple[Any, float, RidgePath | None]:
             self.strength_, self._scaling = strength, measured.scaling(strength, 2)
-            scaled = measured.scaled(self._scaling)
+            scaled = self._scaling.apply(X)
             if alpha is not None:
                 return scaled, alpha, None
             size = self._variance(weights), len(measured.distinct)

@@ -26,9 +26,10 @@ from corrsieve.learn.inputs import (
 )
 from corrsieve.learn.nearest import RowIndex, leave_one_out_means
 from corrsieve.learn.scaling import Measured
-from corrsieve.learn.weights import Strength, checked_strength, choose_strength, sample_of
+from corrsieve.learn.weights import Strength, checked_strength, choose_strength
 from corrsieve.runtime.threads import thread_count
 from corrsieve.storing.state import Stored
+from corrsieve.tables.source import sample_of
 
 
 def _rows_to_try(n_rows: int, n_columns: int, power: float) -> int:
@@ -104,7 +105,7 @@ class _Neighbors(MultiOutputMixin, Stored, BaseEstimator):
             with refusing_input():
                 strength = self._choose_strength(measured, y, power)
         self.strength_, self._scaling = strength, measured.scaling(strength, power)
-        scaled = measured.scaled(self._scaling)
+        scaled = self._scaling.apply(X)
         rows = scaled if sparse.issparse(scaled) else np.ascontiguousarray(scaled)
         search = NearestNeighbors(
             n_neighbors=self.n_neighbors,

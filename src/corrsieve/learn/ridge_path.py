@@ -10,8 +10,8 @@ from scipy.linalg.lapack import dtrtri
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from corrsieve.errors import InputError
-from corrsieve.learn.weights import sample_of
 from corrsieve.runtime.threads import spans
+from corrsieve.tables.source import sample_of
 
 _VALUES_PER_BLOCK = 1 << 15
 # As shares of the largest eigenvalue: what may be rounding error, and what is well clear of it.

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from corrsieve.errors import InputError
 from corrsieve.learn.inputs import (
@@ -14,9 +14,9 @@ from corrsieve.learn.inputs import (
     checked_order,
     checked_weights,
     data_to_fit,
+    data_to_invert,
     data_to_predict,
     integer_origins,
-    refusing_input,
 )
 from corrsieve.learn.scaling import Measured
 from corrsieve.storing.state import Stored
@@ -79,22 +79,18 @@ class RedundancyScaler(OneToOneFeatureMixin, TransformerMixin, Stored, BaseEstim
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """`fit`, then `transform`."""
-        values, measured = self._fit(X, sample_weight)
-        if self._centres:
-            return _like(values, measured.scaled(self._scaling))
-        return self._scaled(values)
+        return self._scaled(self._fit(X, sample_weight))
 
-    def _fit(self, X: Any, sample_weight: Any) -> tuple[Any, Measured]:
+    def _fit(self, X: Any, sample_weight: Any) -> Any:
         strength, power = checked_number("strength", self.strength, 0, 1), checked_order(self.p)
         X = data_to_fit(self, X, ensure_all_finite="allow-nan")
         weights = checked_weights("sample_weight", sample_weight, X.shape[0])
-        measured = Measured(X, weights, self.n_jobs)
-        scaling = measured.scaling(strength, power)
+        scaling = Measured(X, weights, self.n_jobs).scaling(strength, power)
         self._centres = bool(self.with_mean) and not sparse.issparse(X)
         self._scaling = replace(scaling, centred=np.full(X.shape[1], self._centres))
         self.weights_, self.mean_ = scaling.weights, scaling.mean + integer_origins(self)
         self.scale_ = np.where(scaling.deviation > 0, scaling.deviation / scaling.unit, 1)
-        return X, measured
+        return X
 
     def transform(self, X: Any) -> Any:
         """Scale X. Sparse data stays sparse, and float32 stays float32."""
@@ -111,10 +107,7 @@ class RedundancyScaler(OneToOneFeatureMixin, TransformerMixin, Stored, BaseEstim
     def inverse_transform(self, X: Any) -> Any:
         """Bring scaled data back to its own units. A constant column gets its fitted value."""
         check_is_fitted(self)
-        with refusing_input():
-            X = check_array(X, accept_sparse=["csr", "csc"], ensure_all_finite="allow-nan")
-        if X.shape[1] != self.n_features_in_:
-            raise InputError(f"X has {X.shape[1]} columns, not {self.n_features_in_}")
+        X = data_to_invert(X, self.n_features_in_, ensure_all_finite="allow-nan")
         self._refuse_centring(X)
         values = sparse.csr_array(X) if sparse.issparse(X) else X
         return _like(X, self._scaling.undo(values, self.mean_))

@@ -85,10 +85,3 @@ def choose_strength(losses_at: Callable[[float], np.ndarray], row_weights: np.nd
         if gain > max(_CLEAR_ERRORS * error, _CLEAR_SHARE * (shares @ first[known])):
             choice = strength
     return choice
-
-
-def sample_of(rows: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of `rows`, in order, and the same ones every time."""
-    if len(rows) <= count:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))

@@ -1,21 +1,23 @@
 """A complete table, measured and brought to the form in which its columns are merged."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from corrsieve.measures.moments import Moments
+from corrsieve.measures import shifted
+from corrsieve.measures.moments import Moments, to_units
+from corrsieve.measures.weighted import column_moments
 from corrsieve.runtime.threads import Team, single_threaded_blas, spans
-from corrsieve.tables.storage import read_block, read_columns
+from corrsieve.tables.storage import ALL, is_sparse, read_columns
 
 BLOCK_ROWS = 2048
 _CACHED_VALUES = 1 << 16
 # In standard deviations. The peak of Gaussian values is 3 or 4.
 _SPIKY = 6
-_ALL = slice(None)
 
 
-class Centring(NamedTuple):
+class Placement(NamedTuple):
     """A column is centred as `(x - pivot) - mean`. Only a constant one has the deviation 0."""
 
     pivot: np.ndarray
@@ -23,34 +25,34 @@ class Centring(NamedTuple):
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, scale: np.ndarray, pivot: np.ndarray, mean: np.ndarray, variance: Any) -> Self:
-        """From the measures of columns that were multiplied by `scale`."""
-        least = np.finfo(np.float64).smallest_subnormal * (variance > 0)
-        return cls(pivot / scale, mean / scale, np.maximum(np.sqrt(variance) / scale, least))
+    def of(cls, moments: Moments) -> Self:
+        least = np.finfo(np.float64).smallest_subnormal * (moments.squares > 0)
+        deviation = np.maximum(np.sqrt(moments.squares / moments.present) / moments.scale, least)
+        return cls(moments.pivot / moments.scale, moments.mean / moments.scale, deviation)
 
 
-def unit_columns(X: Any, team: Team) -> tuple[Centring, np.ndarray]:
+def unit_columns(X: Any, team: Team) -> tuple[Placement, np.ndarray]:
     """The columns that vary as unit vectors, in the rows that the kernel works on."""
     from corrsieve.learn.treelets.kernels.panel import new_units
 
-    X = X.tocsc() if hasattr(X, "tocsc") else X
+    X = X.tocsc() if is_sparse(X) else X
     n_rows, width = X.shape
     units = new_units(n_rows, width)
 
-    def write(span: slice) -> Centring:
-        columns = read_columns(X, _ALL, span)
-        moments = Moments.of(columns, centre=True)
-        np.multiply(columns, moments.inverse_length[:, None], out=units[span, :n_rows])
-        return Centring.of(moments.scale, moments.pivot, moments.mean, moments.squares / n_rows)
+    def write(span: slice) -> Placement:
+        columns = read_columns(X, ALL, span)
+        placement = Placement.of(to_units(columns, centre=True))
+        units[span, :n_rows] = columns
+        return placement
 
     parts = team.map(write, spans(width, max(16, _CACHED_VALUES // n_rows)))
-    centring = Centring(*map(np.concatenate, zip(*parts, strict=True)))
-    varying = np.flatnonzero(centring.deviation)
+    placement = Placement(*map(np.concatenate, zip(*parts, strict=True)))
+    varying = np.flatnonzero(placement.deviation)
     if len(varying) < width:
         for span in spans(len(varying), 256):
             units[span] = units[varying[span]]
     _spread_peaks(units[: len(varying), :n_rows], team)
-    return centring, units
+    return placement, units
 
 
 def _spread_peaks(units: np.ndarray, team: Team) -> None:
@@ -68,51 +70,47 @@ def _spread_peaks(units: np.ndarray, team: Team) -> None:
         team.map(mix, spans(count, max(16, _CACHED_VALUES // n_rows)))
 
 
-def correlation_matrix(X: Any, team: Team) -> tuple[Centring, np.ndarray]:
-    """The correlations of the columns that vary."""
-    X = X.tocsr() if hasattr(X, "tocsr") else X
-    scale = np.ones(X.shape[1])
-    pivot, mean, matrix = _centred_products(X, scale, team)
-    # Squares that overflowed or vanished are taken again, in a scale that suits their column.
-    for column in np.flatnonzero(~((matrix.diagonal() > 1e-200) & (matrix.diagonal() < 1e200))):
-        values = read_columns(X, _ALL, slice(column, column + 1))
-        scale[column] = Moments.of(values, centre=True).scale[0]
-    if (scale != 1).any():
-        pivot, mean, matrix = _centred_products(X, scale, team)
-    centring = Centring.of(scale, pivot, mean, matrix.diagonal() / X.shape[0])
-    if not (varies := centring.deviation > 0).all():
-        matrix = matrix[np.ix_(varies, varies)]
-    inverse_lengths = matrix.diagonal() ** -0.5
-    matrix *= np.outer(inverse_lengths, inverse_lengths)
-    return centring, matrix
+def correlation_matrix(X: Any, team: Team) -> tuple[Placement, np.ndarray]:
+    """The correlations of the columns that vary, in one pass unless a column is extreme."""
+    X, (n_rows, width) = X.tocsr() if is_sparse(X) else X, X.shape
+    pivots = shifted.typical_values(shifted.sample_rows(X))
+    products, sums = _products(X.shape, lambda rows: shifted.Slab(X, rows, ALL, pivots), team)
+    centring = shifted.Centring.of(products, sums, n_rows, centre=True)
+    placement = Placement(pivots, sums / n_rows, np.sqrt(centring.squares / n_rows))
+    if not centring.sound.all() and _moments(X[:, ~centring.sound]).squares.any():
+        moments = _moments(X)
+
+        def standardised(rows: slice) -> shifted.Slab:
+            moments.standardise(columns := read_columns(X, rows), gappy=False)
+            return shifted.Slab(columns.T, slice(0, columns.shape[1]), ALL, np.zeros(width))
+
+        products, sums = _products(X.shape, standardised, team)
+        placement = Placement.of(moments)
+        centring = shifted.Centring.of(products, sums, n_rows, centre=True)
+    matrix, varies = centring.correlations(products, centring), centring.sound
+    matrix = matrix if varies.all() else matrix[np.ix_(varies, varies)]
+    # Rounding must not tell r[i, j] from r[j, i].
+    return placement, np.maximum(matrix, matrix.T)
 
 
-def _centred_products(X: Any, scale: np.ndarray, team: Team) -> tuple[np.ndarray, ...]:
-    """One pass: each block of rows is centred alone, and the spread of their means is added."""
-    n_rows, width = X.shape
-    blocks = spans(n_rows, max(BLOCK_ROWS, _CACHED_VALUES // width))
-    pivot, is_scaled = read_block(X, slice(0, 1), _ALL)[0] * scale, (scale != 1).any()
+def _moments(X: Any) -> Moments:
+    return column_moments(X.tocsc() if is_sparse(X) else X)
 
-    @np.errstate(all="ignore")
-    def multiply(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        block = read_block(X, rows, _ALL).astype(np.float64)
-        if is_scaled:
-            block *= scale
-        block -= pivot
-        mean = np.ones(len(block)) @ block / len(block)
-        block -= mean
-        return mean, block.T @ block
 
-    matrix, means = np.zeros((width, width)), []
+def _products(
+    shape: tuple[int, int], slab_of: Callable[[slice], shifted.Slab], team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Blocks are added in the order of the rows, whatever the number of threads."""
+    n_rows, width = shape
+    blocks = spans(n_rows, max(BLOCK_ROWS, 4 * _CACHED_VALUES // width))
+    products, sums = np.zeros((width, width)), np.zeros(width)
+
+    def multiply(rows: slice) -> list[np.ndarray]:
+        return shifted.multiply_slabs([slab_of(rows)], rows.stop - rows.start)
+
     with single_threaded_blas(), np.errstate(all="ignore"):
-        # Products are added in the order of the rows, whatever the number of threads.
         for group in spans(len(blocks), team.size * max(1, _CACHED_VALUES // width**2)):
-            for mean, product in team.map(multiply, blocks[group]):
-                matrix += product
-                means.append(mean)
-        sizes = np.array([rows.stop - rows.start for rows in blocks])
-        mean = sizes / n_rows @ means
-        if len(blocks) > 1:
-            apart = (means - mean) * np.sqrt(sizes)[:, None]
-            matrix += apart.T @ apart
-    return pivot, mean, matrix
+            for more_products, more_sums in team.map(multiply, blocks[group]):
+                products += more_products
+                sums += more_sums
+    return products, sums

@@ -5,10 +5,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from corrsieve.errors import InputError
-from corrsieve.learn.inputs import data_to_fit, data_to_predict, integer_origins, refusing_input
+from corrsieve.learn.inputs import (
+    data_to_fit,
+    data_to_invert,
+    data_to_predict,
+    integer_origins,
+)
 from corrsieve.learn.treelets.basis import Rotations
 from corrsieve.learn.treelets.tree import (
     TreeletTree,
@@ -136,10 +140,8 @@ class Treelets(OneToOneFeatureMixin, TransformerMixin, Stored, BaseEstimator):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows that have these coordinates. Nothing is lost if all of them were kept."""
         check_is_fitted(self)
-        with refusing_input():
-            X = check_array(X.toarray() if sparse.issparse(X) else X)
-        if X.shape[1] != len(self.positions_):
-            raise InputError(f"X has {X.shape[1]:,} columns, not {len(self.positions_):,}")
+        X = data_to_invert(X, len(self.positions_))
+        X = X.toarray() if sparse.issparse(X) else X
         rows = self._tree.inverse(X, self.level_, self.positions_, Team(self.n_jobs))
         return rows + integer_origins(self) if self._origins else rows
 

@@ -1,13 +1,15 @@
 """From a table to its merges: on the correlation matrix if that is small, else on the columns."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from corrsieve.engine.grades import LAST_PARTNER, SIGNS, STEPS, grade, strength_of
+from corrsieve.engine.tuning import Tuning
 from corrsieve.errors import InputError, TooLargeError
-from corrsieve.learn.treelets.columns import BLOCK_ROWS, Centring, correlation_matrix, unit_columns
+from corrsieve.learn.treelets.columns import BLOCK_ROWS, Placement, correlation_matrix, unit_columns
 from corrsieve.learn.treelets.kernels.rotation import MERGE, rotation
 from corrsieve.queries.options import Sign
 from corrsieve.queries.searches import neighbors
@@ -15,13 +17,21 @@ from corrsieve.runtime.memory import format_size
 from corrsieve.runtime.progress import Progress
 from corrsieve.runtime.threads import Team, spans
 
-# So few columns are merged, in about 10 ms, long before Numba could be imported.
-_FEW_COLUMNS = 500
 _LEVELS_PER_ADVANCE = 256
-# Up to this much work, about 50 ms, the kernel finds the first matches sooner than the search does.
-_SMALL_SEARCH = 3e10
-# About 20 ms of searching, after which Ctrl-C is heard.
-_PRODUCTS_PER_CALL = 1 << 30
+
+
+@dataclass(frozen=True)
+class TreeletTuning(Tuning):
+    """What chooses the route of the merges, beside that of the first search."""
+
+    # A choice that is otherwise made by shape.
+    by_matrix: bool | None = None
+    # So few columns are merged, in about 10 ms, long before Numba could be imported.
+    few_columns: int = 500
+    # Up to this much work, about 50 ms, the kernel finds the first matches sooner than a search.
+    small_search: float = 3e10
+    # About 20 ms of searching, after which Ctrl-C is heard.
+    products_per_call: int = 1 << 30
 
 
 class Settings(NamedTuple):
@@ -31,13 +41,14 @@ class Settings(NamedTuple):
     team: Team
     memory: int
     progress: bool | None
+    tuning: TreeletTuning
 
 
-def find_merges(X: Any, settings: Settings) -> tuple[Centring, np.ndarray]:
+def find_merges(X: Any, settings: Settings) -> tuple[Placement, np.ndarray]:
     """Measure a dense or sparse table without gaps, and find its merges as an array of `MERGE`."""
     n_rows, by_matrix = X.shape[0], _suits_matrix(X.shape, settings)
-    centring, values = (correlation_matrix if by_matrix else unit_columns)(X, settings.team)
-    varying, deviations = np.flatnonzero(centring.deviation), centring.deviation
+    placement, values = (correlation_matrix if by_matrix else unit_columns)(X, settings.team)
+    varying, deviations = np.flatnonzero(placement.deviation), placement.deviation
     if settings.standardize:
         deviations = np.sign(deviations)
     elif deviations.max() > np.finfo(np.float64).max / (n_rows * len(deviations)) ** 0.5:
@@ -60,7 +71,7 @@ def find_merges(X: Any, settings: Settings) -> tuple[Centring, np.ndarray]:
         rest["stays"] = root
         rest["deviation"] = found["deviation"][-1] if len(found) else deviations[root]
         rest["retires"] = np.setdiff1d(np.flatnonzero(deviations == 0), [root])[: len(rest)]
-    return centring, merges
+    return placement, merges
 
 
 def _suits_matrix(shape: tuple[int, int], settings: Settings) -> bool:
@@ -70,8 +81,10 @@ def _suits_matrix(shape: tuple[int, int], settings: Settings) -> bool:
         raise TooLargeError(f"treelets take at most {LAST_PARTNER:,} columns, not {width:,}")
     as_matrix = 8 * width * (width + BLOCK_ROWS) * (settings.team.size + 2)
     as_columns = width * (14 * n_rows + 800)
-    by_matrix = width <= max(_FEW_COLUMNS, n_rows)
+    by_matrix = width <= max(settings.tuning.few_columns, n_rows)
     by_matrix &= as_matrix <= max(settings.memory, as_columns)
+    if settings.tuning.by_matrix is not None:
+        by_matrix = settings.tuning.by_matrix
     if (needed := as_matrix if by_matrix else as_columns) > settings.memory:
         raise TooLargeError(
             f"treelets of {n_rows:,} rows and {width:,} columns need {format_size(needed)}, "
@@ -126,7 +139,7 @@ def _merge_columns(
 
     count, sign = len(deviations), SIGNS[settings.sign]
     tree = new_tree(units, n_rows, deviations)
-    if count * count * (n_rows + 200) > _SMALL_SEARCH:
+    if count * count * (n_rows + 200) > settings.tuning.small_search:
         nearest = neighbors(
             units[:count, :n_rows].T,
             k=1,
@@ -136,9 +149,10 @@ def _merge_columns(
             n_jobs=settings.team.size,
             max_memory=settings.memory,
             progress=settings.progress,
+            tuning=settings.tuning,
         )
         tree.columns["match"][nearest.left] = grade(strength_of(nearest.r, sign), nearest.right)
         tree.columns["match_born"][nearest.left] = nearest.right
-    for levels in spans(len(merges), max(1, _PRODUCTS_PER_CALL // (count * n_rows))):
+    for levels in spans(len(merges), max(1, settings.tuning.products_per_call // (count * n_rows))):
         grow(tree, merges[levels], sign)
         advance((levels.stop - levels.start) / len(merges))

@@ -10,12 +10,12 @@ import numpy as np
 from corrsieve.engine.grades import SIGNS, strength_of
 from corrsieve.errors import InputError, TooLargeError
 from corrsieve.learn.treelets.basis import Rotations
-from corrsieve.learn.treelets.growth import Settings, find_merges
+from corrsieve.learn.treelets.growth import Settings, TreeletTuning, find_merges
 from corrsieve.queries.checks import one_of, whole_number
 from corrsieve.queries.options import Sign
 from corrsieve.runtime.memory import format_size, memory_budget
 from corrsieve.runtime.threads import Team, spans
-from corrsieve.tables.storage import read_block
+from corrsieve.tables.storage import is_sparse, read_block
 
 _TIE = 1e-12
 _CACHED_VALUES = 1 << 17
@@ -48,6 +48,7 @@ class TreeletTree:
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
         progress: bool | None = None,
+        tuning: TreeletTuning | None = None,
     ) -> Self:
         """`X` is a dense or sparse matrix of finite numbers."""
         if not isinstance(standardize, bool | np.bool_):
@@ -55,7 +56,8 @@ class TreeletTree:
         most = X.shape[1] - 1
         levels = most if n_levels is None else min(most, whole_number("n_levels", n_levels, 0))
         sign, memory = one_of("sign", sign, get_args(Sign)), memory_budget(max_memory)
-        settings = Settings(levels, sign, standardize, Team(n_jobs), memory, progress)
+        tuning = tuning or TreeletTuning()
+        settings = Settings(levels, sign, standardize, Team(n_jobs), memory, progress, tuning)
         (pivot, mean, deviations), merges = find_merges(X, settings)
         scale = np.where((deviations > 0) & standardize, deviations, 1)
         return cls(merges, SIGNS[sign], pivot, mean, scale, deviations / scale)
@@ -96,7 +98,7 @@ class TreeletTree:
 
     def transform(self, X: Any, level: int, positions: np.ndarray, team: Team) -> np.ndarray:
         """The coordinates at `positions` of each row of `X`."""
-        X = X.tocsr() if hasattr(X, "tocsr") else X
+        X = X.tocsr() if is_sparse(X) else X
         rotations = Rotations(self.up_to(level))
         out = np.empty((len(positions), X.shape[0]))
         chosen = slice(None) if np.array_equal(positions, np.arange(self.width)) else positions
@@ -176,10 +178,10 @@ def require_output(n_rows: int, count: int, memory: int, besides: int = 0) -> No
 
 def refuse_gaps(X: Any, name_of: Callable[[int], Any]) -> None:
     """Name the first column of a dense or sparse matrix that has a NaN or an infinity."""
-    values = X.data if hasattr(X, "tocoo") else X
+    values = X.data if is_sparse(X) else X
     if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
         return
-    columns = X.tocoo().col[~finite] if hasattr(X, "tocoo") else np.flatnonzero(~finite.all(axis=0))
+    columns = X.tocoo().col[~finite] if is_sparse(X) else np.flatnonzero(~finite.all(axis=0))
     more = len(np.unique(columns)) - 1
     raise InputError(
         f"treelets need a complete table, but there are gaps (NaN or infinity) in the column "

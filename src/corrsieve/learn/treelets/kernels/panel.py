@@ -11,7 +11,7 @@ import numpy as np
 
 from corrsieve.engine import grades
 from corrsieve.engine.grades import LAST_PARTNER
-from corrsieve.engine.screens.sieve.kernels.drafts import DRAFT, dot
+from corrsieve.engine.screens.sieve.kernels.drafts import DRAFT
 from corrsieve.engine.screens.sieve.kernels.scan import BOUND_ROUNDING, least_product
 from corrsieve.engine.screens.sieve.kernels.sketches import (
     CHORD,
@@ -23,7 +23,7 @@ from corrsieve.engine.screens.sieve.kernels.sketches import (
 )
 from corrsieve.simd.arrays import aligned, padded
 from corrsieve.simd.compiling import inlined, outlined
-from corrsieve.simd.tiles import BIAS, COLUMNS, ROWS, TARGET, count_runs, multiply, store_tile
+from corrsieve.simd.tiles import BIAS, COLUMNS, ROWS, count_runs, multiply, store_tile
 from corrsieve.simd.vectors import (
     bits,
     load,
@@ -90,7 +90,7 @@ def new_units(n_rows: int, count: int) -> np.ndarray:
 
 
 def new_panel(units: np.ndarray, n_rows: int, slots: int) -> tuple[Sketches, Panel, Scratch]:
-    depth, tiles = padded(n_rows, 4 if TARGET else 32), slots // COLUMNS + 1
+    depth, tiles = padded(n_rows, 4), slots // COLUMNS + 1
     sketches = Sketches(
         units,
         aligned((1, len(units), depth), np.int8),
@@ -148,22 +148,11 @@ def seat(sketches: Sketches, panel: Panel, column: int, born: int, slot: int) ->
     panel.columns[slot], panel.births[slot] = column, born
 
 
-def _multiply_by_tile(sketches: Sketches, panel: Panel, scratch: Scratch, tile: int) -> None:
+@inlined
+def _multiply(sketches: Sketches, panel: Panel, scratch: Scratch, tile: int) -> None:
     words = panel.words[tile]
     products = multiply(sketches.planes, sketches.starts, scratch.addresses, words, len(words))
     store_tile(scratch.products, products)
-
-
-def _multiply_by_pair(sketches: Sketches, panel: Panel, scratch: Scratch, tile: int) -> None:
-    planes = sketches.planes
-    for row in range(ROWS):
-        own = scratch.probes[row]["row"]
-        for lane in range(COLUMNS if own >= 0 else 0):
-            other = planes[0, panel.columns[tile * COLUMNS + lane]]
-            scratch.products[row, lane] = dot(planes[0, own], other)
-
-
-_multiply = inlined(_multiply_by_tile if TARGET else _multiply_by_pair)
 
 
 @inlined
