@@ -9,7 +9,7 @@ from corrsieve.files import InputFile
 from corrsieve.files.options import ReadOptions
 
 # Each kind of file is written back as itself, or as the nearest kind that can be written.
-_WRITTEN_AS = {"text": "csv", "excel": "csv", "zarr": "npy"}
+_WRITTEN_AS = {"text": "csv", "excel": "csv", "zarr": "npy", "tenx": "h5ad", "libsvm": "csv"}
 
 
 @dataclass(frozen=True)

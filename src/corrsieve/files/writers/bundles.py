@@ -15,6 +15,7 @@ from corrsieve.files.formats.matrices import read_anndata
 from corrsieve.files.opening import import_extra
 from corrsieve.files.reading import InputFile
 from corrsieve.files.writers.matrices import write_array
+from corrsieve.tables.storage import held
 from corrsieve.tables.table import Table
 
 _PARTS_OF_SPARSE = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords"}
@@ -164,7 +165,7 @@ class Annotated:
 
 def write_anndata(table: Table, file: IO[bytes], dtype: Any) -> None:
     """A table with its names and row labels as ``.h5ad``, where a sparse one stays sparse."""
-    values = table.load().values
+    values = held(table.values)
     values = values if dtype is None else values.astype(dtype.newbyteorder("="), copy=False)
     data = import_extra("anndata", "anndata").AnnData(values)
     data.var_names = [str(name) for name in table.numeric_names()]

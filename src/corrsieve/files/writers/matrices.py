@@ -7,6 +7,7 @@ import numpy as np
 
 from corrsieve.files.writers.arrays import arrow_array
 from corrsieve.runtime.threads import spans
+from corrsieve.tables.storage import ALL, held, is_sparse, read_block
 from corrsieve.tables.table import Table
 
 BLOCK_CELLS = 1 << 22
@@ -27,13 +28,13 @@ def write_array(table: Table, file: IO[bytes], format: str, dtype: Any = None) -
 
         # Other types would be written with too few digits, or wrap around.
         wide = np.float64 if dtype.kind == "f" else np.uint64 if dtype == np.uint64 else np.int64
-        mmwrite(file, table.load().values.astype(wide, copy=False), symmetry="general")
+        mmwrite(file, held(table.values).astype(wide, copy=False), symmetry="general")
     elif table.is_sparse:
         from scipy.sparse import save_npz
 
         save_npz(file, values)
     else:
-        np.savez_compressed(file, X=table.load().values.astype(dtype, copy=False))
+        np.savez_compressed(file, X=held(table.values).astype(dtype, copy=False))
 
 
 def labelled_batches(table: Table, dtype: Any = None) -> Iterator[Any]:
@@ -54,8 +55,7 @@ def labelled_batches(table: Table, dtype: Any = None) -> Iterator[Any]:
 
 
 def _row_blocks(table: Table) -> Iterator[tuple[slice, np.ndarray]]:
-    values = table.values.tocsr() if table.is_sparse else table.values
+    values = table.values.tocsr() if is_sparse(table.values) else table.values
     width = values.shape[1]
     for rows in spans(table.n_rows, max(64, BLOCK_CELLS // max(1, width))) or [slice(0, 0)]:
-        block = values.read(rows, slice(0, width)) if table.is_stored else values[rows]
-        yield rows, block.toarray() if table.is_sparse else block
+        yield rows, read_block(values, rows, ALL)
