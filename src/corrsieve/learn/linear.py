@@ -27,7 +27,7 @@ from corrsieve.storing.state import Stored
 from corrsieve.tables.source import sample_of
 
 # The strength is chosen on an eighth of the rows, within these counts.
-_FEWEST_TRIED, _MOST_TRIED = 250, 2000
+_FEWEST_TRIED, _MOST_TRIED = 200, 2000
 _SLIGHT = 1e-8
 
 
