@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
+import click
+
 from corrsieve.cli.options import option
+from corrsieve.cli.reading import listed
 from corrsieve.errors import InputError
 from corrsieve.measures.methods import METHODS, method_named
 
 if TYPE_CHECKING:
     from corrsieve.files import InputFile
+    from corrsieve.queries.covariates import Variables
     from corrsieve.tables import Table
 
 _PANEL = "Correlation"
@@ -19,6 +23,11 @@ class Sign(StrEnum):
     BOTH = "both"
     POSITIVE = "positive"
     NEGATIVE = "negative"
+
+
+class Gaps(StrEnum):
+    PAIRWISE = "pairwise"
+    MEAN = "mean"
 
 
 SignOption = Annotated[
@@ -55,9 +64,18 @@ class Method:
 class Measuring(Method):
     """What r is, on which rows, and for which pairs."""
 
+    control: Annotated[
+        list[str] | None, option(_PANEL, "COL", "Take out what these explain, as a,b. Repeatable.")
+    ] = None
+    control_file: Annotated[
+        str | None, option(_PANEL, "FILE", "Covariates for the same rows: all, or --control's.")
+    ] = None
     weights: Annotated[str | None, option(_PANEL, "COL", "The column that weights the rows.")] = (
         None
     )
+    gaps: Annotated[
+        Gaps, option(_PANEL, None, "Use the rows that a pair shares, or fill gaps with means.")
+    ] = Gaps.PAIRWISE
     window: Annotated[
         str | None, option(_PANEL, "N", "Only pairs that are at most N columns apart.")
     ] = None
@@ -67,6 +85,9 @@ class Measuring(Method):
         from corrsieve.tables.storage import read_columns
 
         keywords = self.keywords() | {"window": _number(self.window)}
+        keywords["gaps"] = self.gaps.value
+        if self.control or self.control_file:
+            table, keywords["control"] = self._covariates(source, table)
         if self.weights is None:
             return table, keywords
         positions = source.whole.find([self.weights])
@@ -76,6 +97,30 @@ class Measuring(Method):
         return table.without(positions), keywords | {
             "sample_weight": read_columns(column.values)[0]
         }
+
+    def _covariates(self, source: "InputFile", table: "Table") -> "tuple[Table, Variables]":
+        from corrsieve.files import InputFile
+        from corrsieve.queries.covariates import named_variables, read_variables
+
+        if self.control_file is None:
+            names = listed(self.control, source)
+            return named_variables("control", names, source, table)
+        _protect(self.control_file)
+        file = InputFile(self.control_file)
+        if source.picked is not None and file.whole.n_rows == source.unpicked.n_rows:
+            file = InputFile(self.control_file)
+            file.picked = source.picked
+        file.options.columns = listed(self.control, file)
+        return read_variables("control", file, source, table)
+
+
+def _protect(file: str) -> None:
+    """Refuse an output that would replace `file`."""
+    from corrsieve.files.writers.output import check_output
+
+    context = click.get_current_context(silent=True)
+    if context and context.params.get("output") is not None:
+        check_output(context.params["output"], [file])
 
 
 def _number(text: str | None) -> Any:

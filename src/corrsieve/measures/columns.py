@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from corrsieve.measures.filling import Filled, is_on_disk
 from corrsieve.measures.measure import Measure
 from corrsieve.runtime.threads import Team, spans
 from corrsieve.simd.arrays import aligned, padded
 from corrsieve.tables.source import Source
-from corrsieve.tables.storage import Matrix, is_stored, read_columns
+from corrsieve.tables.storage import Matrix, read_columns
 from corrsieve.tables.views import pick_columns
 
 # r, which is NaN where a pair has none, and the number of rows that it used.
@@ -54,13 +55,11 @@ class Columns:
 
     @cached_property
     def _gatherers(self) -> list[Any]:
-        from corrsieve.measures.kernels.gather import Gatherer
-
-        return [Gatherer(side.values) for side in self.sides]
+        return [_gatherer(side.values) for side in self.sides]
 
     def check(self, left: np.ndarray, right: np.ndarray, compiled: bool = False) -> Checked:
         """Any pairs, each fitted to the rows that it shares."""
-        in_memory = not any(is_stored(side.values) for side in self.sides)
+        in_memory = not any(is_on_disk(side.values) for side in self.sides)
         quick = compiled and in_memory and not self.measure.reshapes
         check = self._check_compiled if quick else self._check_by_definition
         return in_batches(check, left, right, self._room / (8 * padded(self.measure.n_rows)))
@@ -114,6 +113,20 @@ class Columns:
             return products / np.sqrt(squares[left] * squares[right]), np.full(len(left), n_rows)
 
         return in_batches(check, left, right, self._room / (8 * run))
+
+
+def _gatherer(matrix: Matrix) -> Callable[[slice, np.ndarray, np.ndarray], None]:
+    from corrsieve.measures.kernels.gather import Gatherer
+
+    if not isinstance(matrix, Filled):
+        return Gatherer(matrix)
+    gather = Gatherer(matrix.source)
+
+    def gather_filled(rows: slice, columns: np.ndarray, out: np.ndarray) -> None:
+        gather(rows, columns, out)
+        matrix.fill(out[: len(columns), : rows.stop - rows.start], columns)
+
+    return gather_filled
 
 
 def read_across(matrices: Sequence[Matrix], ids: np.ndarray) -> np.ndarray:

@@ -6,13 +6,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from corrsieve.measures.design import Design
+from corrsieve.measures.filling import with_means
 from corrsieve.measures.integers import near_zero
-from corrsieve.measures.moments import to_units
+from corrsieve.measures.moments import Moments, to_units
 from corrsieve.measures.significance import Freedom
 from corrsieve.measures.verdicts import Overlap, Verdict, basic_verdicts, find_rare
 from corrsieve.runtime.threads import Team, spans
 from corrsieve.tables.source import Source
-from corrsieve.tables.storage import ALL, Matrix, held, is_stored, read_block, read_columns
+from corrsieve.tables.storage import ALL, Matrix, held, read_block, read_columns
+from corrsieve.tables.views import pick_columns
 
 _CACHED_VALUES = 1 << 15
 
@@ -29,11 +31,15 @@ class Prepared(NamedTuple):
     drift : ndarray of shape (n_columns,)
         Fitting a column again on N of its rows, without L others, moves its `values` there by a
         length of at most drift · L · √N, apart from that centring and a change of scale.
+    leverage : ndarray of shape (n_columns,)
+        With a design: `Design.leverage` of each column's gaps. A column that loses the squares E to
+        a partner's gaps moves, besides, by at most √(E · partner's / (1 - partner's - own)).
     """
 
     values: Matrix
     recoded: Matrix
     drift: np.ndarray
+    leverage: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +54,13 @@ class Measure:
     overlap: Overlap
     min_nonzero: int
     design: Design | None = None
+    # Whether gaps count as their columns' means.
+    fills: bool = False
 
     name: ClassVar[str] = "pearson"
     intercept: ClassVar[bool] = True
     default_sign: ClassVar[str] = "both"
-    takes_weights: ClassVar[bool] = True
+    takes: ClassVar[tuple[str, ...]] = ("sample_weight", "control")
     # Whether `recode` gives signed ranks, which compiled code can take again on shared rows.
     ranks: ClassVar[bool] = False
     # Whether losing rows changes only a column's mean and length, which tiles allow for exactly.
@@ -75,6 +83,10 @@ class Measure:
         return self.design is not None
 
     @property
+    def has_covariates(self) -> bool:
+        return self.design is not None and self.design.rank > 1
+
+    @property
     def centre(self) -> bool:
         """Whether prepared columns are still to be centred."""
         return self.intercept and not self.reshapes
@@ -82,12 +94,12 @@ class Measure:
     @property
     def stays_sparse(self) -> bool:
         """Whether r follows from the recoded non-zeros, times the design's roots."""
-        return self.linear or not self.reshapes
+        return (self.linear and not self.has_covariates) or not self.reshapes
 
     @property
     def axis(self) -> np.ndarray | None:
         """The vector along which prepared columns have their means, unless it is all ones."""
-        return self.design.roots if self.design and self.linear and self.intercept else None
+        return self.design.roots if self.design and self.stays_sparse and self.intercept else None
 
     @property
     def copy_bytes(self) -> int:
@@ -96,10 +108,31 @@ class Measure:
 
     @property
     def freedom(self) -> Freedom:
-        return Freedom(self.design.efficiency if self.design else 1.0, int(self.intercept))
+        if self.design is None:
+            return Freedom(1.0, int(self.intercept))
+        return Freedom(self.design.efficiency, self.design.rank * self.intercept)
+
+    def fitted_on(self, present: np.ndarray) -> np.ndarray:
+        """`freedom.fitted` on the rows of each mask, where a covariate may have become constant."""
+        if self.design is None or not self.has_covariates:
+            return np.full(len(present), int(self.intercept))
+        return self.design.ranks(present)
 
     def recode(self, source: Source, team: Team, compiled: bool) -> Matrix:
-        """Numbers that lose nothing as float64. Numba is loaded anyway if `compiled`."""
+        """The columns as numbers. Numba is loaded anyway if `compiled`."""
+        return self.filled(self._exact_floats(source), team, compiled)
+
+    def filled(self, matrix: Matrix, team: Team, load: bool) -> Matrix:
+        """With means for gaps, if the measure `fills`. A stored matrix is read now if `load`."""
+        matrix = held(matrix) if load or self.reshapes else matrix
+        if isinstance(matrix, np.ndarray):
+            matrix = np.require(np.asarray(matrix), requirements="A")
+        if not self.fills:
+            return matrix
+        return with_means(matrix, self.is_gap, self.design.roots if self.design else None, team)
+
+    def _exact_floats(self, source: Source) -> Matrix:
+        """Numbers that lose nothing as float64."""
         if not self.intercept:
             return source.matrix
         if not source.large_integers:
@@ -120,19 +153,13 @@ class Measure:
 
     def drift(self, units: np.ndarray, present: np.ndarray) -> Any:
         """`Prepared.drift` for reshaped unit columns. At 1, no pair with gaps has a bound."""
-        if self.design is None or not self.linear:
-            return 1.0
-        return self.design.drift(units, present) * self.intercept
+        return float(self.intercept)
 
     def prepare(self, source: Source, team: Team, compiled: bool = False) -> Prepared:
         """Compiled code needs the columns in memory. Otherwise stored ones may stay on disk."""
-        matrix, drift = self.recode(source, team, compiled), np.zeros(len(source))
-        if is_stored(matrix) and (compiled or self.reshapes):
-            matrix = held(matrix)
-        if isinstance(matrix, np.ndarray):
-            matrix = np.require(np.asarray(matrix), requirements="A")
+        matrix, (drift, leverage) = self.recode(source, team, compiled), np.zeros((2, len(source)))
         if not self.reshapes:
-            return Prepared(matrix, matrix, drift)
+            return Prepared(matrix, matrix, drift, leverage)
         vectors = np.empty(matrix.shape[::-1])
 
         def reshape(span: slice) -> None:
@@ -140,10 +167,12 @@ class Measure:
             present = np.isfinite(units)
             to_units(units, centre=False)
             drift[span] = self.drift(units, present)
+            if self.design is not None and self.intercept:
+                leverage[span] = self.design.leverage(present)
             vectors[span] = units if present.all() else np.where(present, units, np.nan)
 
         team.map(reshape, spans(len(source), _CACHED_VALUES // self.n_rows + 1))
-        return Prepared(vectors.T, matrix, drift)
+        return Prepared(vectors.T, matrix, drift, leverage)
 
     def correlate(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The definition: r, or NaN, and n for pairs of recoded columns, which it writes over."""
@@ -159,6 +188,7 @@ class Measure:
     ) -> np.ndarray:
         """Each column's `Verdict`. Counts of the recoded non-zeros spare a look at most columns."""
         verdicts, least = basic_verdicts(present, varies, self.n_rows), self.min_nonzero
+        self.mark_explained(recoded, verdicts)
         usable = verdicts == Verdict.USABLE
         if (present[usable] < self.n_rows).any():
             verdicts[usable & (present < self.min_overlap)] = Verdict.SHORT
@@ -170,6 +200,15 @@ class Measure:
             rare = find_rare(recoded, doubtful, least, Measure.is_gap, not self.intercept)
             verdicts[rare] = Verdict.RARE
         return verdicts
+
+    def mark_explained(self, matrix: Matrix, verdicts: np.ndarray) -> None:
+        """Tell apart, in place, the columns that seem constant only once they are fitted."""
+        if not self.has_covariates:
+            return
+        flat = np.flatnonzero(np.isin(verdicts, [Verdict.CONSTANT, Verdict.CONSTANT_BUT_FOR_GAPS]))
+        for span in spans(len(flat), 16 * _CACHED_VALUES // self.n_rows + 1):
+            moments = Moments.of(read_columns(pick_columns(matrix, flat[span])), centre=False)
+            verdicts[flat[span][moments.low < moments.high]] = Verdict.EXPLAINED_BY_THE_COVARIATES
 
     def reason(self, verdict: int) -> str:
         if verdict == Verdict.SHORT:
@@ -184,3 +223,4 @@ class Cosine(Measure):
     """Opposite vectors are no duplicates, so pairs rank by r and not by |r|."""
 
     name, intercept, default_sign = "cosine", False, "positive"
+    takes = ("sample_weight",)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corrsieve.measures.chords import chord_of, radius_of
+from corrsieve.measures.chords import chord_of, radius_of, refit_move
 from corrsieve.measures.measure import Measure, Prepared
 from corrsieve.measures.moments import Moments, to_units
 from corrsieve.measures.shifted import (
@@ -49,6 +49,7 @@ class Block:
     ) -> None:
         self.matrix, self.span, self.measure, self.slab = prepared.values, span, measure, slab
         self.drift, self.width = prepared.drift[span], span.stop - span.start
+        self.leverage = prepared.leverage[span]
         self.correlations: np.ndarray | None = None
         self._kept: tuple[np.ndarray, np.ndarray] | None = None
         if measure.n_rows * self.width <= slab:
@@ -133,8 +134,8 @@ def correlate(left: Block, right: Block, team: Team) -> Tile:
     if axis is not None:
         weight = np.minimum.outer(*(_total_weights(block, axis) for block in (left, right)))
         weight[np.ix_(left.gappy, right.gappy)] = masked[5]
-    own = _on_shared_rows(left, right.gappy, masked[0], masked[1], weight)
-    other = [part.T for part in _on_shared_rows(right, left.gappy, masked[2], masked[3], weight.T)]
+    own = _on_shared_rows(left, right, masked[0], masked[1], weight)
+    other = [part.T for part in _on_shared_rows(right, left, masked[2], masked[3], weight.T)]
     r = (product - own[0] * other[0]) * own[1] * other[1]
     chord = own[2] + other[2]
     r[chord >= 2] = 0
@@ -213,10 +214,11 @@ def _sums(
 
 
 def _on_shared_rows(
-    block: Block, gappy: np.ndarray, sums: np.ndarray, squares: np.ndarray, weight: np.ndarray
+    block: Block, partners: Block, sums: np.ndarray, squares: np.ndarray, weight: np.ndarray
 ) -> list[np.ndarray]:
     """For each partner: the columns' sum over sqrt(weight), inverse length and error."""
-    measure, shared = block.measure, np.maximum(weight[:, gappy], 1e-100)
+    measure, gappy = block.measure, partners.gappy
+    shared = np.maximum(weight[:, gappy], 1e-100)
     offset, inverse, chord = np.zeros(weight.shape), np.ones(weight.shape), np.zeros(weight.shape)
     recentred = measure.centre or measure.axis is not None
     offset[:, gappy] = centring = sums / np.sqrt(shared) * recentred
@@ -228,5 +230,10 @@ def _on_shared_rows(
         lost = np.maximum(block.moments.present[:, None] - shared, 0)
         drift = block.drift * block.moments.scale * block.moments.inverse_length
         sine += drift[:, None] * lost * np.sqrt(shared / spread)
+    if measure.has_covariates:
+        lost = np.maximum(1 - squares, 0) + (measure.n_rows + 16) * 2.0**-50
+        sine += refit_move(lost, block.leverage[:, None], partners.leverage[gappy]) / np.sqrt(
+            spread
+        )
     chord[:, gappy] = chord_of(np.minimum(sine, 1))
     return [offset, inverse, chord]

@@ -28,10 +28,11 @@ class Verdict(IntEnum):
     SHORT = 4
     # It has no r, but where its gaps lie may still say something.
     CONSTANT_BUT_FOR_GAPS = 5
+    EXPLAINED_BY_THE_COVARIATES = 6
 
     @property
     def reason(self) -> str:
-        return self.name.lower().removesuffix("_but_for_gaps")
+        return self.name.lower().removesuffix("_but_for_gaps").replace("_", " ")
 
 
 def basic_verdicts(present: np.ndarray, varies: np.ndarray, n_rows: int) -> np.ndarray:
@@ -61,10 +62,13 @@ class Overlap:
     """The fewest rows that a pair must share.
 
     The default takes a pass over the tables, so ask for `least` only once a gap has been seen.
+    Of those rows, a fit uses up `fitted`.
     """
 
-    def __init__(self, given: int | None, matrices: Sequence[Matrix], is_gap: Any) -> None:
-        self._matrices, self._is_gap = matrices, is_gap
+    def __init__(
+        self, given: int | None, matrices: Sequence[Matrix], is_gap: Any, fitted: int = 1
+    ) -> None:
+        self._matrices, self._is_gap, self._fitted = matrices, is_gap, fitted
         if given is not None:
             self.least = max(2, given)
 
@@ -74,7 +78,8 @@ class Overlap:
     @cached_property
     def least(self) -> int:
         n_rows = self._matrices[0].shape[0]
-        floor = min(n_rows, max(3, min(30, n_rows // 2)))
+        floor = max(3, min(30, n_rows // 2))
+        floor = min(n_rows, max(floor, self._fitted + max(2, floor // 2)))
         if _SHARE_OF_TYPICAL_OVERLAP * n_rows <= floor:
             return floor
         typical = [n_rows - np.median(count_gaps(each, self._is_gap)) for each in self._matrices]

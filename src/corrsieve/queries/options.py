@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -11,16 +11,17 @@ from corrsieve.engine.budget import Budget
 from corrsieve.engine.job import Job, scratch_for
 from corrsieve.engine.tuning import Tuning
 from corrsieve.errors import InputError
-from corrsieve.measures.design import Design
 from corrsieve.measures.methods import METHODS, method_named
 from corrsieve.measures.verdicts import Overlap
 from corrsieve.queries.checks import one_of, whole_number
+from corrsieve.queries.designs import make_design
 from corrsieve.queries.windows import WindowOptions
 from corrsieve.runtime.memory import memory_budget
 from corrsieve.runtime.threads import thread_count
 from corrsieve.tables.source import Source
 
 Sign = Literal["both", "positive", "negative"]
+Gaps = Literal["pairwise", "mean"]
 
 _MOST_ROWS = 2**31 - 1
 _TUNING = Tuning()
@@ -30,7 +31,9 @@ class Options(WindowOptions, total=False):
     """The keywords of every function. `top_pairs` describes them."""
 
     method: str
+    control: Any
     sample_weight: Any
+    gaps: Gaps
     min_overlap: float | None
     n_jobs: int | None
     max_memory: int | str | None
@@ -49,30 +52,41 @@ class SearchOptions(SignedOptions, total=False):
 
 
 def make_job(
-    sources: Sequence[Source], window: int | None, options: SearchOptions
+    sources: Sequence[Source],
+    window: int | None,
+    options: SearchOptions,
+    among: np.ndarray | None = None,
 ) -> tuple[Job, list[Source], np.ndarray | None]:
     """Check the options that say what r is and what it may cost, and fill in their defaults.
 
-    Also returns the sources on the rows that take part, and those rows unless they are all.
+    `control` must be read already. Also returns the sources on the rows that take part, and those
+    rows unless they are all. Only rows that the mask `among` has can.
     """
     method = method_named(one_of("method", options.get("method", "pearson"), METHODS))
-    rows = design = None
-    if (weights := options.get("sample_weight")) is not None:
-        if not method.takes_weights:
-            able = " or ".join(repr(name) for name in METHODS if method_named(name).takes_weights)
-            raise InputError(f"sample_weight goes with method {able}, not {method.name!r}")
-        rows, design = _weighted_rows(weights, sources[0].n_rows)
+    fills = one_of("gaps", options.get("gaps", "pairwise"), get_args(Gaps)) == "mean"
+    weights, covariates = options.get("sample_weight"), options.get("control") or ()
+    for name, given in ("sample_weight", weights is not None), ("control", len(covariates)):
+        if given and name not in method.takes:
+            able = " or ".join(repr(each) for each in METHODS if name in method_named(each).takes)
+            raise InputError(f"{name} goes with method {able}, not {method.name!r}")
+    if fills and options.get("min_overlap") is not None:
+        raise InputError("min_overlap has no meaning with gaps='mean', where pairs share every row")
+    memory, rows, design = memory_budget(options.get("max_memory")), None, None
+    if weights is not None or covariates or among is not None:
+        rows, design = make_design(sources[0].n_rows, weights, covariates, method, memory, among)
         sources = [source.on_rows(rows) for source in sources]
     n_rows, least = sources[0].n_rows, options.get("min_nonzero")
     if not 2 <= n_rows <= _MOST_ROWS:
         needed = "at least 2 rows" if n_rows < 2 else "fewer than 2**31 rows"
-        raise InputError(f"a correlation needs {needed}, and the table has {n_rows:,}")
+        usable = " without a gap in a covariate" * bool(covariates)
+        raise InputError(f"a correlation needs {needed}, and the table has {n_rows:,}{usable}")
     matrices = [source.matrix for source in sources]
-    overlap = Overlap(_overlap(options.get("min_overlap"), n_rows), matrices, method.is_gap)
+    shared = 2 if fills else _overlap(options.get("min_overlap"), n_rows)
+    overlap = Overlap(shared, matrices, method.is_gap, design.rank if design else 1)
     least = method.default_min_nonzero(n_rows) if least is None else least
-    measure = method(n_rows, overlap, whole_number("min_nonzero", least, 0), design)
+    measure = method(n_rows, overlap, whole_number("min_nonzero", least, 0), design, fills)
     thread_count(n_jobs := options.get("n_jobs"))
-    budget = Budget(memory_budget(options.get("max_memory")), n_jobs, scratch_for(measure))
+    budget = Budget(memory, n_jobs, scratch_for(measure))
     return Job(measure, window, budget, options.get("tuning", _TUNING)), [*sources], rows
 
 
@@ -88,18 +102,3 @@ def _overlap(given: Any, n_rows: int) -> int | None:
     if whole_number("min_overlap", given, 1) > n_rows:
         raise InputError(f"min_overlap is {given:,}, but the table has only {n_rows:,} rows")
     return int(given)
-
-
-def _weighted_rows(given: Any, n_rows: int) -> tuple[np.ndarray, Design | None]:
-    """The rows that have a weight, and their design unless those weights are all equal."""
-    try:
-        weights = np.asarray(given, np.float64)
-    except (TypeError, ValueError):
-        raise InputError("sample_weight must be numbers") from None
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight must have shape ({n_rows},), not {weights.shape}")
-    if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):
-        raise InputError("sample_weight must be finite, not negative, and not all zero")
-    rows = np.flatnonzero(weights)
-    weights = weights[rows] / weights.max()
-    return rows, None if (weights == 1).all() else Design(np.sqrt(weights / weights.mean()))

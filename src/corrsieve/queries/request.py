@@ -8,6 +8,7 @@ from corrsieve.engine.scheduler import Scheduler
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
 from corrsieve.queries.checks import one_of, require_known
+from corrsieve.queries.covariates import opened, read_variables
 from corrsieve.queries.options import SearchOptions, make_job
 from corrsieve.queries.rows import match_rows
 from corrsieve.queries.windows import placed_sources
@@ -22,7 +23,11 @@ class Request:
         if "min_nonzero" not in declared.__annotations__:
             options = options | {"min_nonzero": 0}
         against, self.progress = options.get("against"), options.get("progress")
-        self.tables = [as_table(data)] if against is None else [as_table(data), as_table(against)]
+        holder, table = opened(data)
+        if options.get("control") is not None:
+            table, covariates = read_variables("control", options["control"], holder, table)
+            options = options | {"control": covariates}
+        self.tables = [table] if against is None else [table, as_table(against)]
         self.table, self._client = self.tables[0], options.get("client")
         match_rows(self.table, self.tables[-1], all(hasattr(t, "iloc") for t in (data, against)))
         sources, window = placed_sources(self.tables, options, declared)

@@ -10,7 +10,7 @@ _REACH = 9
 
 
 class Bicor(Measure):
-    name, linear, takes_weights = "bicor", False, False
+    name, linear, takes = "bicor", False, ("control",)
 
     @property
     def reshapes(self) -> bool:
@@ -27,7 +27,9 @@ class Bicor(Measure):
         columns -= low
         columns -= (high - low) / 2
         spread = np.mean(_middle_two(np.abs(columns), counts), axis=0)
-        if (flat := np.flatnonzero(spread == 0)).size:
+        # Residuals that should be equal differ by rounding.
+        noise = 0 if self.design is None else 1e-12 * np.fmax.reduce(np.abs(columns), 1)[:, None]
+        if (flat := np.flatnonzero(spread <= noise)).size:
             centred = columns[flat]
             Moments.of(centred, centre=True)
             columns[flat], spread[flat] = np.where(present[flat], centred, np.nan), np.inf

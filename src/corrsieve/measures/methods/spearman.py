@@ -13,7 +13,7 @@ _DRIFT = 2 * 12**-0.5
 
 
 class Spearman(Measure):
-    name, ranks, linear, takes_weights = "spearman", True, False, False
+    name, ranks, linear, takes = "spearman", True, False, ("control",)
 
     @staticmethod
     def is_gap(values: np.ndarray) -> np.ndarray:
@@ -21,11 +21,14 @@ class Spearman(Measure):
 
     @property
     def copy_bytes(self) -> int:
-        return super().copy_bytes + 4
+        return super().copy_bytes + 4 + 8 * self.fills
 
     def recode(self, source: Source, team: Team, compiled: bool) -> Matrix:
-        ranks = signed_ranks(held(source.matrix), team, compiled)
+        ranks = signed_ranks(held(self.filled(source.matrix, team, load=True)), team, compiled)
         for column, exact in source.large_integers.items():
+            if self.fills and np.ma.is_masked(exact):
+                known = exact.compressed().tolist()
+                exact = np.ma.array(exact.filled(sum(known) // len(known)))
             own = signed_ranks(exact.compressed()[:, None], team)
             ranks[~np.ma.getmaskarray(exact), column] = own[:, 0]
         return ranks
