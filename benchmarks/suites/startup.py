@@ -45,7 +45,10 @@ def cases() -> Iterator[Race | Figure]:
 
         @cache
         def first_call() -> str:
-            run("-c", "import corrsieve.cli, corrsieve.queries.searches, numba, scipy.special")
+            run(
+                "-c",
+                "import corrsieve.cli, corrsieve.queries.searching.searches, numba, scipy.special",
+            )
             began = time.perf_counter()
             assert b"compiling" in run(*large).stderr
             return format_seconds(time.perf_counter() - began)

@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     from corrsieve.learn.selection import DropCorrelated as DropCorrelated
     from corrsieve.learn.selection import SelectByCorrelation as SelectByCorrelation
     from corrsieve.learn.treelets.estimator import Treelets as Treelets
-    from corrsieve.queries.pairs import Pairs as Pairs
     from corrsieve.queries.redundancy import Redundancy as Redundancy
     from corrsieve.queries.scores import effective_columns as effective_columns
     from corrsieve.queries.scores import redundancy as redundancy
-    from corrsieve.queries.searches import iter_pairs_above as iter_pairs_above
-    from corrsieve.queries.searches import neighbors as neighbors
-    from corrsieve.queries.searches import pairs_above as pairs_above
-    from corrsieve.queries.searches import top_pairs as top_pairs
+    from corrsieve.queries.searching.pairs import Pairs as Pairs
+    from corrsieve.queries.searching.searches import iter_pairs_above as iter_pairs_above
+    from corrsieve.queries.searching.searches import neighbors as neighbors
+    from corrsieve.queries.searching.searches import pairs_above as pairs_above
+    from corrsieve.queries.searching.searches import top_pairs as top_pairs
     from corrsieve.queries.selecting.dropping import drop_correlated as drop_correlated
     from corrsieve.queries.selecting.selection import Selection as Selection
     from corrsieve.reporting import Report as Report
@@ -64,11 +64,11 @@ _HOMES = {
     "drop_correlated": "queries.selecting.dropping",
     "effective_columns": "queries.scores",
     "redundancy": "queries.scores",
-    "Pairs": "queries.pairs",
-    "iter_pairs_above": "queries.searches",
-    "neighbors": "queries.searches",
-    "pairs_above": "queries.searches",
-    "top_pairs": "queries.searches",
+    "Pairs": "queries.searching.pairs",
+    "iter_pairs_above": "queries.searching.searches",
+    "neighbors": "queries.searching.searches",
+    "pairs_above": "queries.searching.searches",
+    "top_pairs": "queries.searching.searches",
     "Table": "tables",
     "read_table": "files",
 }

@@ -28,7 +28,7 @@ def assert_strongest(found, candidates, count, method="pearson", strength=abs):
 
 def test_a_pipe_gets_the_top_twenty_as_csv_and_two_notices(pairs):
     result = pairs()
-    assert result.out.startswith("left,right,r,n,p_value\n")
+    assert result.out.startswith("left,right,r,n,p_value,p_adjusted\n")
     assert_strongest(result.frame, combinations(FRAME, 2), 20)
     line, paired = result.err.splitlines()
     assert paired == "corrsieve: paired 9 columns (a, b, c, ...) over 30 observations"

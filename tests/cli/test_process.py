@@ -124,7 +124,7 @@ def test_a_dash_is_standard_output(command, table, name, start):
     ("step", "advice"),
     [
         ("pyarrow.csv.read_csv", "is read in blocks"),
-        ("corrsieve.queries.searches.top_pairs", "set --max-memory"),
+        ("corrsieve.queries.searching.searches.top_pairs", "set --max-memory"),
         ("pyarrow.parquet.ParquetWriter", "while writing"),
     ],
 )

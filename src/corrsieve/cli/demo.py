@@ -16,7 +16,7 @@ def demo(output: Output) -> None:
     from sklearn.datasets import load_breast_cancer
 
     from corrsieve.files import as_table
-    from corrsieve.queries.searches import top_pairs
+    from corrsieve.queries.searching.searches import top_pairs
 
     cancer = load_breast_cancer()
     table = replace(as_table(cancer.data), names=cancer.feature_names.tolist())

@@ -22,14 +22,13 @@ from corrsieve.errors import InputError
 from corrsieve.runtime.memory import memory_budget
 
 if TYPE_CHECKING:
-    from corrsieve.queries.pairs import Pairs
+    from corrsieve.queries.searching.pairs import Pairs
     from corrsieve.tables import Table
 
 _DEFAULT_TOP = 20
 _MOST_SORTED = 5_000_000
 # Pairs that wait to be sorted get a quarter of the budget, since the search goes on beside them.
 _BUDGET_PER_SORTED_PAIR = 400
-_NS_PER_P_VALUE = 300
 
 
 def pairs(
@@ -73,7 +72,7 @@ def pairs(
         remark = lone_observation(first, data, partners)
         batches = chain(iter([first]), batches)
         del first
-        show_pairs(batches, output, resources.jobs)
+        show_pairs(batches, output)
         if hint:
             notice(f"{what_was_paired(data, partners)}; {hint}")
         elif sys.stdout.isatty() or not output.is_table:  # It would land on a pager's screen.
@@ -81,7 +80,7 @@ def pairs(
         if remark:
             notice(remark)
 
-    from corrsieve.queries import searches
+    from corrsieve.queries.searching import searches
 
     with cluster.client() as client:
         keywords |= resources.keywords() | {
@@ -150,36 +149,22 @@ def _merged(batches: "list[Pairs]", sign: str) -> "Pairs":
     return replace(batches[-1], **arrays)[Candidates.of(**arrays).ranking(SIGNS[sign])]
 
 
-def show_pairs(found: "Iterable[Pairs]", output: Output, jobs: int | None = None) -> None:
+def show_pairs(found: "Iterable[Pairs]", output: Output) -> None:
     """Deliver one or more batches of pairs, with a notice of the columns that were skipped."""
+    from corrsieve.files.writers.writing import Named
+
+    def named(names: Any, positions: Any) -> Named:
+        return Named(positions, names)
 
     def columns() -> Iterator[dict[str, Any]]:
         batches = iter(found)
         last = next(batches)
         for batch in batches:
-            yield _columns(last, output.is_table, jobs)
+            yield last._columns(named)
             last = batch
         # Only the last batch knows every column that was skipped.
         notice_skipped((last.skipped, last.left_names), (last.skipped_against, last.right_names))
-        yield _columns(last, output.is_table, jobs)
+        yield last._columns(named)
 
     if not output.write(columns(), "pair"):
         notice("found no such pair")
-
-
-def _columns(found: "Pairs", for_a_person: bool, jobs: int | None) -> dict[str, Any]:
-    import numpy as np
-
-    from corrsieve.files.writers.writing import Named
-    from corrsieve.runtime.threads import Team
-
-    team = Team(jobs)
-    pieces = team.split(len(found), _NS_PER_P_VALUE) or [slice(0)]
-    columns = {
-        "left": Named(found.left, found.left_names),
-        "right": Named(found.right, found.right_names),
-        "r": found.r,
-        "n": found.n,
-        "p_value": np.concatenate(team.map(lambda piece: found[piece].p_value, pieces)),
-    }
-    return columns | {"p_adjusted": found.p_adjusted} if for_a_person else columns

@@ -9,7 +9,7 @@ from corrsieve.cli.printing import counted
 if TYPE_CHECKING:
     import numpy as np
 
-    from corrsieve.queries.pairs import Pairs
+    from corrsieve.queries.searching.pairs import Pairs
     from corrsieve.tables import Table
 
 _MOST_PAIRS, _MOST_CELLS = 50, 1_000_000

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
 
 from corrsieve.measures.significance import unweighted_freedom
-from corrsieve.queries.pairs import Pairs
+from corrsieve.queries.searching.pairs import Pairs
 from corrsieve.reporting.listing import defined
 from corrsieve.reporting.summary import SIGNIFICANCE, Column, Group, Grouping, HeatMap
 from corrsieve.tables import Table

@@ -12,7 +12,7 @@ from corrsieve.engine.screens.blas import BlasScreen
 from corrsieve.measures.columns import read_across
 from corrsieve.measures.measure import Measure
 from corrsieve.measures.methods.spearman import Spearman
-from corrsieve.queries.pairs import Pairs
+from corrsieve.queries.searching.pairs import Pairs
 from corrsieve.reporting.clouds import cloud_of
 from corrsieve.reporting.summary import DISAGREEMENT, Cloud, Column, Listing, Pair
 from corrsieve.runtime.threads import single_threaded_blas, spans

@@ -9,11 +9,11 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
 from corrsieve.queries.checks import whole_number
-from corrsieve.queries.pairs import Pairs
 from corrsieve.queries.redundancy import Redundancy
 from corrsieve.queries.request import Request
 from corrsieve.queries.scores import redundancy
-from corrsieve.queries.searches import neighbors, pairs_above, top_pairs
+from corrsieve.queries.searching.pairs import Pairs
+from corrsieve.queries.searching.searches import neighbors, pairs_above, top_pairs
 from corrsieve.queries.selecting.dropping import count_kept
 from corrsieve.reporting.grouping import columns_to_cluster, find_groups
 from corrsieve.reporting.listing import describe

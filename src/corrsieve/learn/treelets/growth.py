@@ -12,7 +12,7 @@ from corrsieve.errors import InputError, TooLargeError
 from corrsieve.learn.treelets.columns import BLOCK_ROWS, Placement, correlation_matrix, unit_columns
 from corrsieve.learn.treelets.kernels.rotation import MERGE, rotation
 from corrsieve.queries.options import Sign
-from corrsieve.queries.searches import neighbors
+from corrsieve.queries.searching.searches import neighbors
 from corrsieve.runtime.memory import format_size
 from corrsieve.runtime.progress import Progress
 from corrsieve.runtime.threads import Team, spans

@@ -7,8 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from corrsieve.engine.candidates import stable_order
 from corrsieve.measures.significance import Freedom, unweighted_freedom
 from corrsieve.tables.display import Shown, label_of
+
+# A column of the frame that describes `left` (0) or `right` (1): that side, a number for each
+# position of its table, and the labels that those numbers stand for, if any.
+Annotation = tuple[int, np.ndarray, Sequence[Hashable] | None]
+
+_FORMATS = {"r": ".6f", "n": ",", "slope": ".4g", "slope_error": ".4g"}
+_FORMATS |= dict.fromkeys(("p_value", "p_adjusted", "q_value"), ".2g")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +51,9 @@ class Pairs(Shown):
     stats: dict[str, Any]
     _skipped: Callable[[int], dict[int, str]] = field(repr=False)
     _freedom: tuple
+    # Further columns of the frame, with a value for each pair.
+    _by_pair: dict[str, np.ndarray] = field(default_factory=dict)
+    _by_column: dict[str, Annotation] = field(default_factory=dict)
 
     N_LABELS = 2
     _formerly: ClassVar = {"_freedom": lambda self: tuple(unweighted_freedom(self.method))}
@@ -60,7 +71,8 @@ class Pairs(Shown):
     @cached_property
     def p_value(self) -> np.ndarray:
         """Two-sided, from Student's t, for each pair taken alone."""
-        return Freedom(*self._freedom).p_value(self.r, self.n)
+        freedom = Freedom(*self._freedom)
+        return freedom.p_value(self.r, freedom.dimensions(self.n))
 
     @cached_property
     def p_adjusted(self) -> np.ndarray:
@@ -80,14 +92,15 @@ class Pairs(Shown):
     def __getitem__(self, which: Any) -> "Pairs":
         which = [which] if isinstance(which, int | np.integer) else which
         arrays = {name: getattr(self, name)[which] for name in ("left", "right", "r", "n")}
-        return replace(self, **arrays)
+        by_pair = {name: values[which] for name, values in self._by_pair.items()}
+        return replace(self, **arrays, _by_pair=by_pair)
 
     def __iter__(self) -> Iterator[tuple[int, int, float]]:
         """(left, right, r) for each pair."""
         return zip(self.left.tolist(), self.right.tolist(), self.r.tolist(), strict=True)
 
     def to_pandas(self) -> Any:
-        """A data frame of `left`, `right`, `r`, `n` and `p_value`, with names for positions."""
+        """A data frame of `left`, `right`, `r`, `n`, the p-values and what the query adds."""
         import pandas as pd
 
         def label(names: Any, positions: np.ndarray) -> Any:
@@ -114,17 +127,35 @@ class Pairs(Shown):
         places = self.left.astype(np.int32), self.right.astype(np.int32)
         return csr_array((self.r, places), self.shape)
 
+    def to_arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The partners of each column of `data` and their r, strongest first, as (p, k) arrays.
+
+        It is meant for `neighbors`. A row that has fewer than k partners ends in -1 and NaN.
+        """
+        order = stable_order(self.left)
+        counts = np.bincount(self.left, minlength=self.shape[0])
+        filled = np.arange(counts.max(initial=0)) < counts[:, None]
+        partners, r = np.full(filled.shape, -1), np.full(filled.shape, np.nan)
+        partners[filled], r[filled] = self.right[order], self.r[order]
+        return partners, r
+
     def _columns(self, label: Callable[[Any, np.ndarray], Any]) -> dict[str, Any]:
+        """The columns of a frame or file. `label(names, positions)` makes one of names."""
         left, right = label(self.left_names, self.left), label(self.right_names, self.right)
-        return {"left": left, "right": right, "r": self.r, "n": self.n, "p_value": self.p_value}
+        columns = {"left": left, "right": right, "r": self.r, "n": self.n}
+        columns |= {"p_value": self.p_value, "p_adjusted": self.p_adjusted} | self._by_pair
+        for name, (side, numbers, labels) in self._by_column.items():
+            own = numbers[self.right if side else self.left]
+            columns[name] = own if labels is None else label(labels, own)
+        return columns
 
     def _cells(self) -> tuple[str, list[list[str]]]:
         def label(names: Any, positions: np.ndarray) -> list[str]:
             return [label_of(names, at) for at in positions.tolist()]
 
         shown = self[: self.MOST_ROWS]
-        columns = shown._columns(label) | {"p_adjusted": shown.p_adjusted}
-        formats = ["", "", ".6f", ",", ".2g", ".2g"]
+        columns = shown._columns(label)
+        formats = [_FORMATS.get(name, "") for name in columns]
         rows = [list(map(format, row, formats)) for row in zip(*columns.values(), strict=True)]
         title = f"{len(self):,} of {self.stats['pairs']:,} pairs ({self.method})"
         title += f", the first {self.MOST_ROWS} shown" * (len(self) > self.MOST_ROWS)

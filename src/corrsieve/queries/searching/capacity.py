@@ -10,8 +10,8 @@ from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Above
 from corrsieve.engine.grades import THRESHOLD_TOLERANCE, strength_of
 from corrsieve.errors import TooLargeError
-from corrsieve.queries.forecast import sample_best
-from corrsieve.queries.search import Search
+from corrsieve.queries.searching.forecast import sample_best
+from corrsieve.queries.searching.search import Search
 from corrsieve.runtime.memory import format_size
 
 _ENOUGH_TO_JUDGE = 100

@@ -8,12 +8,12 @@ import numpy as np
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Above, PerColumn, Top
 from corrsieve.engine.grades import CLOSED, OPEN
-from corrsieve.queries.capacity import Accumulator
 from corrsieve.queries.checks import checked_threshold, whole_number
-from corrsieve.queries.forecast import likely_bar
 from corrsieve.queries.options import SearchOptions
-from corrsieve.queries.pairs import Pairs
-from corrsieve.queries.search import Search
+from corrsieve.queries.searching.capacity import Accumulator
+from corrsieve.queries.searching.forecast import likely_bar
+from corrsieve.queries.searching.pairs import Pairs
+from corrsieve.queries.searching.search import Search
 from corrsieve.runtime.streams import stream
 
 

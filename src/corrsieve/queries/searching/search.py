@@ -12,8 +12,8 @@ from corrsieve.engine.grades import OPEN
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.shards import Outcome
 from corrsieve.errors import InputError
-from corrsieve.queries.pairs import Pairs
 from corrsieve.queries.request import Request
+from corrsieve.queries.searching.pairs import Pairs
 from corrsieve.runtime.progress import Progress
 from corrsieve.tables import Table
 

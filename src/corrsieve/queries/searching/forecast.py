@@ -7,7 +7,7 @@ import numpy as np
 from corrsieve.engine.collectors import Top
 from corrsieve.engine.grades import LAST_PARTNER, OPEN, grade, strength_of
 from corrsieve.engine.scheduler import Scheduler
-from corrsieve.queries.search import Search
+from corrsieve.queries.searching.search import Search
 
 _GUESSING_SHARE = 1 / 10
 # A smaller k or a smaller job finds a good bar as quickly by itself.

@@ -1,0 +1,1 @@
+"""The searches, and `Pairs`, which is their result."""
