@@ -1,15 +1,16 @@
 """Pairs on their way from a screen to the result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from corrsieve.engine.grades import LAST_PARTNER, PARTNER_BITS, grade, strength_of
-from corrsieve.runtime.threads import spans
+from corrsieve.runtime.threads import Team, spans
 
-_CACHED = 1 << 14
+_CACHED = 1 << 15
+_ALONE = Team(1)
 _DTYPES = (np.int32, np.int32, np.float64, np.float64, np.int32)
 
 
@@ -30,12 +31,15 @@ class Candidates:
         return cls(*(np.full(len(left), values, dtype) for values, dtype in given))
 
     @classmethod
-    def join(cls, batches: Sequence[Self]) -> Self:
-        if len(batches) == 1:
-            return batches[0]
-        if not batches:
-            return cls.of([], [], [])
-        return cls(*map(np.concatenate, zip(*(batch.arrays for batch in batches), strict=True)))
+    def empty(cls, count: int) -> Self:
+        return cls(*(np.empty(count, dtype) for dtype in _DTYPES))
+
+    @classmethod
+    def join(cls, batches: Sequence[Self], team: Team = _ALONE) -> Self:
+        if len(batches) <= 1:
+            return batches[0] if batches else cls.empty(0)
+        team = team if sum(map(len, batches)) > _CACHED else _ALONE
+        return cls(*team.map(np.concatenate, [*zip(*(b.arrays for b in batches), strict=True)]))
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -51,6 +55,25 @@ class Candidates:
             which = np.flatnonzero(which)
         return type(self)(*(array[which] for array in self.arrays))
 
+    def take(self, places: np.ndarray, team: Team) -> Self:
+        """As indexing by places, on all of a team's threads."""
+        taken = self.empty(len(places))
+
+        def copy(span: slice) -> None:
+            for source, target in zip(self.arrays, taken.arrays, strict=True):
+                source.take(places[span], out=target[span], mode="wrap")
+
+        team.map(copy, team.split(len(places), 10))
+        return taken
+
+    def map(self, function: Callable[[Self], np.ndarray], team: Team) -> np.ndarray:
+        """A function of arrays, applied to runs that stay in the cache."""
+        if len(self) <= _CACHED:
+            return function(self)
+        results = np.empty(len(self), function(self[:1]).dtype)
+        team.map(lambda at: np.copyto(results[at], function(self[at])), spans(len(self), _CACHED))
+        return results
+
     def turned(self) -> Self:
         return type(self)(self.right, self.left, self.r, self.radius, self.n)
 
@@ -60,30 +83,61 @@ class Candidates:
     def best(self, sign: int, partner: Any) -> np.ndarray:
         return grade(strength_of(self.r, sign) + self.radius, partner)
 
-    def ranking(self, sign: int) -> np.ndarray:
-        """The order of checked pairs: strongest first, and ties by (left, right)."""
+    def ranked(self, sign: int, team: Team = _ALONE) -> Self:
+        """Checked pairs, strongest first, and ties by (left, right)."""
+        order, arrays = self.ranking(sign, team), [self.r, self.left, self.right, self.n]
+        team = team if len(self) > _CACHED else _ALONE
+        r, left, right, n = team.map(lambda array: array.take(order), arrays)
+        return type(self)(left, right, r, np.zeros(len(order)), n)
+
+    def ranking(self, sign: int, team: Team = _ALONE) -> np.ndarray:
+        """The order of `ranked`."""
+        team, count = team if len(self) > _CACHED else _ALONE, len(self)
+        keys = np.empty(count, np.int64)
+
         # Sorting grades that carry the pair's place is several times quicker than an argsort.
-        grades = np.empty(len(self), np.int64)
-        for span in spans(len(self), _CACHED):
+        def write(span: slice) -> None:
             places = np.arange(span.start, span.stop)
-            grades[span] = LAST_PARTNER - grade(strength_of(self.r[span], sign), places)
-        if len(self) <= LAST_PARTNER:
-            grades.sort()
-            order = grades & LAST_PARTNER
+            np.subtract(LAST_PARTNER, grade(strength_of(self.r[span], sign), places), keys[span])
+
+        team.map(write, spans(count, _CACHED))
+        if count <= LAST_PARTNER:
+            _sort(keys, team)
+            order = keys & LAST_PARTNER
         else:
-            order = np.argsort(grades)
-            grades.sort()
-        grades >>= PARTNER_BITS
-        repeats = grades[1:] == grades[:-1]
-        if repeats.any():
-            follows = np.append(False, repeats)
-            tied = np.flatnonzero(follows | np.append(repeats, False))
-            pairs = order[tied]
-            width = int(self.right.max()) + 1
-            by_pair = stable_order(self.left[pairs].astype(np.int64) * width + self.right[pairs])
-            ties = np.cumsum(~follows[tied])
-            order[tied] = pairs[by_pair[stable_order(ties[by_pair])]]
+            order = np.argsort(keys)
+            _sort(keys, team)
+        keys >>= PARTNER_BITS
+        self._order_ties(order, keys)
         return order
+
+    def _order_ties(self, order: np.ndarray, strengths: np.ndarray) -> None:
+        """Ties are in the order of their places. Mend the runs in which that is not by pair."""
+
+        def pair_keys(places: np.ndarray) -> np.ndarray:
+            pairs = order[places]
+            return self.left[pairs].astype(np.int64) << 31 | self.right[pairs]
+
+        tied = np.flatnonzero(strengths[1:] == strengths[:-1])
+        wrong = np.unique(strengths[tied[pair_keys(tied) > pair_keys(tied + 1)]])
+        if not len(wrong):
+            return
+        starts = strengths.searchsorted(wrong)
+        lengths = strengths.searchsorted(wrong, "right") - starts
+        runs = np.arange(len(wrong)).repeat(lengths)
+        places = np.arange(len(runs)) + (starts - np.cumsum(lengths) + lengths)[runs]
+        pairs, width = order[places], int(self.right.max()) + 1
+        by_pair = stable_order(self.left[pairs].astype(np.int64) * width + self.right[pairs])
+        order[places] = pairs[by_pair[stable_order(runs[by_pair])]]
+
+
+def _sort(keys: np.ndarray, team: Team) -> None:
+    """Halve around medians until each thread has a piece to sort."""
+    pieces = [keys]
+    while len(pieces) < team.size and len(pieces[0]) > _CACHED:
+        team.map(lambda piece: piece.partition(len(piece) // 2), pieces)
+        pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
+    team.map(np.ndarray.sort, pieces)
 
 
 def stable_order(keys: np.ndarray) -> np.ndarray:

@@ -110,7 +110,12 @@ class Columns:
                     lambda at: multiply_slab(slab, left[at], right[at], run, products[at]),
                     team.split(len(left), height / 4),
                 )
-            return products / np.sqrt(squares[left] * squares[right]), np.full(len(left), n_rows)
+
+            def divide(at: slice) -> None:
+                products[at] /= np.sqrt(squares.take(left[at]) * squares.take(right[at]))
+
+            team.map(divide, spans(len(left), _CACHED_VALUES))
+            return products, np.full(len(left), n_rows, np.int32)
 
         return in_batches(check, left, right, self._room / (8 * run))
 
@@ -145,6 +150,8 @@ def in_batches(
     `ids` are those columns, ascending, and the pairs are then given as places in `ids`.
     """
     marks = np.zeros(max(left.max(), right.max()) + 1, bool)
+    if 16 * len(marks) < len(left) and len(marks) <= most and left.min() < len(marks) // 16:
+        return check(np.arange(len(marks)), left, right)
     marks[left] = marks[right] = True
     ids = np.flatnonzero(marks)
     if len(ids) <= max(most, 2):

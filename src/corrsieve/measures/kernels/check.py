@@ -7,7 +7,10 @@ import numpy as np
 from corrsieve.measures.kernels.moments import LANES, MOMENTS, centred, measure
 from corrsieve.simd.arrays import aligned, padded
 from corrsieve.simd.compiling import compiled, inlined, outlined
-from corrsieve.simd.vectors import load, splat, store, total, where
+from corrsieve.simd.vectors import load, prefetch, splat, store, total, where
+
+# Partners lie anywhere in a slab, so their first rows are asked for some pairs early.
+_AHEAD, _FETCHED_ROWS = 4, 64
 
 
 def run_length(height: int) -> int:
@@ -63,6 +66,9 @@ def multiply_slab(
 ) -> None:
     """Add the rows of a centred slab to each pair's sum of products."""
     for pair in range(len(left)):
+        soon = right[min(pair + _AHEAD, len(left) - 1)] * slab.shape[1]
+        for row in range(0, min(slab.shape[1], _FETCHED_ROWS), 8):
+            prefetch(slab, soon + row)
         first, second = slab[left[pair]], slab[right[pair]]
         products[pair] = _add_products(first, second, slab.shape[1], run, products[pair])
 

@@ -35,6 +35,7 @@ class Planner:
         self._loose_share = float(gaps.loose[self._ids].mean())
         peaks = np.abs(draft.units(sample_of(self._ids, 16))).max(axis=1)
         self._spiky = bool(peaks.mean() * self._n_rows**0.5 > _SPIKY)
+        self.whole = Bridges(self._n_rows, self._n_rows, mixed=self._spiky and not gaps.usual)
         self._directions: np.ndarray | None = None
 
     def choose(
@@ -43,8 +44,10 @@ class Planner:
         """The cheapest bridges for `pairs` more pairs, of which the band leaves `band_share`."""
         n_rows, threads = self._n_rows, self._draft.team.size
         if self._tuning.bridges is not None:
-            return current or self._named(self._tuning.bridges)
-        whole = Bridges(n_rows, n_rows, mixed=self._spiky and not self._gaps.usual)
+            return (
+                self._named(self._tuning.bridges) if current is None or current.whole else current
+            )
+        whole = self.whole
 
         def least_cost(bridges: Bridges) -> float:
             sketching = 0 if bridges is current else len(self._ids) * bridges.sketching_cost

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.job import Advance, Job, staged
+from corrsieve.engine.job import Advance, Job, staged, unseen
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.draft import Draft
-from corrsieve.engine.screens.sieve.sweep import Index, Sweep, offer_estimates
+from corrsieve.engine.screens.sieve.sweep import Index, Sweep
 from corrsieve.runtime.threads import spans
 from corrsieve.simd.tiles import TARGET
 from corrsieve.tables.source import Source
@@ -31,7 +31,7 @@ class Sieve:
         self.bridges: set[str] = set()
 
     def scan(self, scope: Scope, collector: Collector, advance: Advance) -> Counter[str]:
-        collector.use_compiled_code()
+        collector.expect_many(self._job.team)
         fewest = min(map(len, scope.sides))
         few = scope.right is not None and self._job.tuning.has_few_targets(self._job.n_rows, fewest)
         index, tally = None if few else Index.of(self._draft, scope), Counter[str]()
@@ -40,11 +40,23 @@ class Sieve:
             if index is None:
                 tally += self._estimate_all(task, collector, progress)
             elif task.pairs:
-                sweep = Sweep(index, task, collector, progress)
-                tally += sweep.run()
-                self.bridges.add(sweep.tiling.bridges.describe())
-                del sweep
+                tally += self._sweep(index, task, collector, progress, may_guess=task is scope)
             self._draft.release()
+        return tally
+
+    def _sweep(
+        self, index: Index, scope: Scope, collector: Collector, advance: Advance, may_guess: bool
+    ) -> Counter[str]:
+        sweep = Sweep(index, scope, collector, advance)
+        guessed = may_guess and collector.takes_guesses and sweep.guess()
+        tally = sweep.run()
+        self.bridges.add(sweep.tiling.bridges.describe())
+        del sweep
+        if guessed and len(doubted := collector.doubt()):
+            others = np.setdiff1d(scope.sides[-1], doubted, assume_unique=True)
+            again = [scope.over(doubted, others)] + [scope.over(doubted)] * (scope.right is None)
+            for task in (each for each in again if each.pairs):
+                tally["survived"] += Sweep(index, task, collector, unseen).run()["survived"]
         return tally
 
     def _estimate_all(self, scope: Scope, collector: Collector, advance: Advance) -> Counter[str]:
@@ -53,7 +65,7 @@ class Sieve:
         def offer(span: slice) -> None:
             ends = np.tile(few, span.stop - span.start), many[span].repeat(len(few))
             left, right = (each(*ends)[scope.allows(*ends)] for each in (np.minimum, np.maximum))
-            offer_estimates(self._draft.estimate(left, right), collector)
+            collector.offer_pairs(self._draft.estimate(left, right))
             advance((span.stop - span.start) / len(many))
 
         self._draft.team.map(offer, spans(len(many), _ESTIMATES_AT_ONCE // len(few) + 1))

@@ -6,12 +6,10 @@ in rounds. Between rounds the planner may choose shorter sketches, as the bar ha
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
 from corrsieve.engine.grades import reach
 from corrsieve.engine.job import Advance
@@ -21,6 +19,7 @@ from corrsieve.engine.screens.sieve.bridges import Bridges
 from corrsieve.engine.screens.sieve.crowds import Crowds
 from corrsieve.engine.screens.sieve.draft import Draft
 from corrsieve.engine.screens.sieve.gaps import Gaps
+from corrsieve.engine.screens.sieve.guesses import choose_sampling, guess_bars
 from corrsieve.engine.screens.sieve.kernels.scan import COUNTERS, STRIP, SURVIVORS, TILES
 from corrsieve.engine.screens.sieve.plan import Planner
 from corrsieve.engine.screens.sieve.seeds import seed_bar
@@ -32,12 +31,6 @@ from corrsieve.tables.source import sample_of
 # Nanoseconds: a visit is long enough to hide its overhead, and short enough for Ctrl-C.
 _SHORTEST_VISIT, _LONGEST_VISIT = 3e5, 2e7
 _ROUND_GROWTH = 8
-
-
-def offer_estimates(candidates: Candidates, collector: Collector) -> None:
-    if collector.directed:
-        candidates = Candidates.join([candidates, candidates.turned()])
-    collector.offer(candidates)
 
 
 class Index(NamedTuple):
@@ -57,9 +50,8 @@ class Index(NamedTuple):
 class Sweep:
     """The pairs of one task."""
 
-    tiling: Tiling
-
     def __init__(self, index: Index, scope: Scope, collector: Collector, advance: Advance) -> None:
+        self._tiling: Tiling | None = None
         draft, gaps = index.draft, index.gaps
         self.draft, self.gaps, self.scope = draft, gaps, scope
         self.collector, self.advance, self.within = collector, advance, scope.right is None
@@ -81,6 +73,23 @@ class Sweep:
             self.firsts = self.nearest
         self.strip_pairs = int((self.stops - self.firsts).sum())
 
+    @property
+    def tiling(self) -> Tiling:
+        assert self._tiling is not None
+        return self._tiling
+
+    def guess(self) -> bool:
+        """Start each column's bar near its last one, if that pays. Returns whether it did."""
+        job, quota = self.draft.job, self.collector.quota or 0
+        # Where gaps are usual, sketches are stretched into bounds, which are no estimates.
+        if self.gaps.usual or not (
+            sampling := choose_sampling(self.scope, quota, job.n_rows, job.tuning)
+        ):
+            return False
+        self._use(self.planner.whole)
+        guess_bars(self.tiling, self.scope, self.collector, sampling)
+        return True
+
     def run(self) -> Counter[str]:
         state, near, planned_for = np.zeros(COUNTERS, np.int64), 0, None
         tuning, total = self.draft.job.tuning, self.scope.pairs
@@ -89,13 +98,11 @@ class Sweep:
         while near < extent:
             pairs, band_share = total * (1 - near / extent), self._band_share()
             bars = float(reach(self.collector.weakest(self.left.ids)).mean())
-            if planned_for is None:
-                self._plan(pairs, band_share, None)
-                planned_for = bars
-            elif bars < 0.97 * planned_for and (
-                self._cost(pairs * band_share) > tuning.worth_replanning
+            if planned_for is None or (
+                bars < 0.97 * planned_for
+                and (self._cost(pairs * band_share) > tuning.worth_replanning)
             ):
-                self._plan(pairs, band_share, self.tiling.bridges)
+                self._plan(pairs, band_share)
                 planned_for = bars
             shortest = tuning.shortest_round / self._cost(self.left.count * STRIP)
             far = max(near * _ROUND_GROWTH, int(shortest) + 1)
@@ -118,13 +125,15 @@ class Sweep:
         row_bars, bars = map(self.collector.weakest, (self.left.ids[rows], self.right.ids[part]))
         return may_meet(self.left, rows, row_bars, self.right, part, bars)
 
-    def _plan(self, pairs: float, band_share: float, current: Bridges | None) -> None:
+    def _plan(self, pairs: float, band_share: float) -> None:
+        current = None if self._tiling is None else self._tiling.bridges
         bridges = self.planner.choose(self.collector, pairs, band_share, current)
-        if bridges is current:
-            return
-        if current:
-            del self.tiling
-        self.tiling = Tiling(self.draft, self.gaps, bridges, self.scope.ids)
+        if bridges is not current:
+            self._use(bridges)
+
+    def _use(self, bridges: Bridges) -> None:
+        self._tiling = None  # The old sketches go before the new ones come.
+        self._tiling = Tiling(self.draft, self.gaps, bridges, self.scope.ids)
         self.rows = self.columns = self.tiling.line_up(self.left.slots, self.left.count)
         if not self.within:
             self.columns = self.tiling.line_up(self.right.slots + self.left.count, self.right.count)
@@ -157,10 +166,18 @@ class Sweep:
         if self.crowds.exist and self.tiling.panel_width >= STRIP:
             crowded = self.crowds.take_over(visit.strips, visit.panel.start // STRIP, visit.visits)
         # Smaller batches keep the bars fresher, and larger ones save trips through Python.
-        batch = int(np.clip(8192 if collector.directed else collector.quota or np.inf, 2048, 65536))
-        offer = partial(offer_estimates, collector=collector)
+        batch = int(
+            np.clip(16384 if collector.directed else collector.quota or np.inf, 2048, 65536)
+        )
         state = self.tiling.run(
-            self.rows, self.columns, visit, self.scope, collector.bars, collector.sign, batch, offer
+            self.rows,
+            self.columns,
+            visit,
+            self.scope,
+            collector.bars,
+            collector.sign,
+            batch,
+            collector.offer_pairs,
         )
         state[TILES] += crowded // (ROWS * COLUMNS)
         self.advance(item[1])

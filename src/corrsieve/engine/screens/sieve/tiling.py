@@ -62,6 +62,17 @@ class Tiling:
         slots = np.take_along_axis(strips, np.argsort(keys, axis=1), axis=1).ravel()[:count]
         return Lineup(slots, self._ids[slots])
 
+    def pack(self, lineup: Lineup, panel: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some columns as tiles take them: interleaved sketches, their notes and their ids."""
+        planes, ids = self.sketch.planes, lineup.ids[panel]
+        width = padded(len(ids), COLUMNS)
+        words = aligned((len(planes), width // COLUMNS, planes.shape[2] // 4, COLUMNS), np.uint32)
+        notes = aligned((NOTES + 1, width), np.float32)
+        kernel.pack_panel(
+            planes.view(np.uint32), self.sketch.notes, lineup.slots[panel], (words, notes)
+        )
+        return words, notes, ids
+
     def run(
         self,
         left: Lineup,
@@ -74,13 +85,7 @@ class Tiling:
         offer: Callable[[Candidates], None] | None,
     ) -> np.ndarray:
         """Offer a visit's candidates about `batch` at a time, or only count survivors."""
-        planes, ids = self.sketch.planes, right.ids[visit.panel]
-        width = padded(len(ids), COLUMNS)
-        words = aligned((len(planes), width // COLUMNS, planes.shape[2] // 4, COLUMNS), np.uint32)
-        notes = aligned((NOTES + 1, width), np.float32)
-        kernel.pack_panel(
-            planes.view(np.uint32), self.sketch.notes, right.slots[visit.panel], (words, notes)
-        )
+        words, notes, ids = self.pack(right, visit.panel)
         out = new_output(batch + ROWS * len(ids))
         state, scratch = np.zeros(kernel.COUNTERS, np.int64), kernel.new_scratch()
         place = visit.strips, visit.visits, visit.panel.start if left is right else _NO_DIAGONAL

@@ -9,7 +9,6 @@ import numpy as np
 
 from corrsieve.engine import grades
 from corrsieve.engine.grades import OPEN, PARTNER_BITS, STEPS
-from corrsieve.engine.heaps import replace_weakest
 from corrsieve.simd.compiling import compiled, inlined
 from corrsieve.simd.vectors import prefetch
 
@@ -36,6 +35,19 @@ def find_cuts(
             if tails[column] <= most * most:
                 tails[column] += values[entry] * values[entry]
                 cuts[column] = rank
+
+
+@inlined
+def _replace_weakest(heap: np.ndarray, value: int) -> None:
+    """In a heap of the best grades so far, whose root is the weakest of them."""
+    parent, child = 0, 1
+    while child < len(heap):
+        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+        if heap[child] >= value:
+            break
+        heap[parent] = heap[child]
+        parent, child = child, 2 * child + 1
+    heap[parent] = value
 
 
 @inlined
@@ -100,7 +112,7 @@ def _consider(query: tuple, partner: int, product: float, bar: int, count: int) 
     )
     worst = grade(strength - radius, tie_break)
     if len(heap) and worst > heap[0]:
-        replace_weakest(heap, worst)
+        _replace_weakest(heap, worst)
         bar = max(bar, heap[0])
     return bar, count + 1
 

@@ -31,6 +31,7 @@ class SparseScreen:
         self.verdicts = job.measure.judge(units.matrix, units.present, units.varies, units.nonzero)
 
     def scan(self, scope: Scope, collector: Collector, advance: Advance) -> Counter[str]:
+        collector.expect_many(self._job.team)
         usable = (self.verdicts == 0) & ~self._gappy
         postings = Postings(self._units, usable, scope, self._job, collector)
         sweeps = [(scope.left, scope.sides[-1])]

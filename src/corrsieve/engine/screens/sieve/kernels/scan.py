@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from corrsieve.engine import grades
+from corrsieve.engine.grades import LAST_PARTNER
 from corrsieve.engine.screens.sieve.kernels.drafts import chord_of, estimate
 from corrsieve.engine.screens.sieve.kernels.sketches import (
     CHORD,
@@ -30,7 +31,7 @@ from corrsieve.simd.tiles import (
     multiply,
     store_tile,
 )
-from corrsieve.simd.vectors import bits, count_bits, load, lowest_bit, sqrt
+from corrsieve.simd.vectors import bits, count_bits, load, lowest_bit, sqrt, store
 
 # Columns are ordered, and skipped by the band, in strips. Every tile shape divides one.
 STRIP = 192
@@ -41,6 +42,7 @@ COUNTERS = 5
 
 BOUND_ROUNDING = 4e-6
 _WORTH_MASKING = 6
+_ROWS_IN_A_WORD = 64 // COLUMNS
 # The (row, panel) planes whose products give the moments of two columns on their shared rows.
 _ROW_PLANES = (VALUE_PLANE, GAP_PLANE, SQUARE_PLANE, GAP_PLANE, GAP_PLANE)
 _PANEL_PLANES = (GAP_PLANE, VALUE_PLANE, GAP_PLANE, SQUARE_PLANE, GAP_PLANE)
@@ -187,12 +189,53 @@ def _next_hit(
     return column
 
 
+@inlined
+def _list_survivors(masks: np.ndarray, top: int, column: int, out: tuple, count: int) -> int:
+    """Append the places of a tile's marked pairs. Few loops mean few mispredicted branches."""
+    for first in range(0, ROWS, _ROWS_IN_A_WORD):
+        word = 0
+        for row in range(first, min(first + _ROWS_IN_A_WORD, ROWS)):
+            word |= masks[row] << (row - first) * COLUMNS
+        while word:
+            place, word = np.uint64(lowest_bit(word)), word & (word - 1)
+            out[0][np.uint64(count)] = top + first + place // np.uint64(COLUMNS)
+            out[1][np.uint64(count)] = column + place % np.uint64(COLUMNS)
+            count += 1
+    return count
+
+
+@inlined
+def _estimate_listed(
+    ids: tuple, rule: tuple, scope: tuple, table: tuple, out: tuple, start: int, stop: int
+) -> int:
+    """Turn listed places into the pairs whose drafts may reach a bar. Returns where those end."""
+    bars, sign = rule[:2]
+    places, window = scope
+    lefts, rights, estimates, radii = out
+    count = np.uint64(start)
+    for at in range(np.uint64(start), np.uint64(stop)):
+        left, right = (
+            np.int64(ids[0][np.uint32(lefts[at])]),
+            np.int64(ids[1][np.uint32(rights[at])]),
+        )
+        if window >= 0 and abs(places[left] - places[right]) > window:
+            continue
+        r, radius = estimate(table, left, right)
+        lefts[count], rights[count] = min(left, right), max(left, right)
+        estimates[count], radii[count] = r, radius
+        best = grade(strength_of(r, sign) + radius, LAST_PARTNER) + LAST_PARTNER
+        own = best - min(right, LAST_PARTNER) >= bars[np.uint64(left)]
+        other = best - min(left, LAST_PARTNER) >= bars[np.uint64(right)]
+        count += np.uint64((own | other) & (r == r))
+    return np.int64(count)
+
+
 @compiled(allocates=False)
 def scan(
     sketch: tuple[np.ndarray, np.ndarray, np.ndarray],
     rows: tuple[np.ndarray, np.ndarray],
     panel: tuple[np.ndarray, np.ndarray, np.ndarray],
-    task: tuple[np.ndarray, np.ndarray, int],
+    visit: tuple[np.ndarray, np.ndarray, int],
     rule: tuple[np.ndarray, int, int, float, bool],
     scope: tuple[np.ndarray, int],
     table: tuple,
@@ -200,31 +243,28 @@ def scan(
     state: np.ndarray,
     out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> int:
-    """Write to `out` the pairs of a task that may reach their bar, and return how many.
+    """Write to `out` the pairs of a visit that may reach their bar, and return how many.
 
-    Returns early, to be called again, once another row of tiles might not fit. A task is some
-    strips of `rows`, which strips of the panel each visits, and the place among the rows of the
+    Returns early, to be called again, once another row of tiles might not fit. A visit is some
+    strips of `rows`, which strips of the panel each meets, and the place among the rows of the
     panel's first column, since a row only meets later columns.
     """
     row_ids = rows[1]
     _, notes, ids = panel
-    strips, visits, offset = task
+    strips, visits, offset = visit
     bars, sign, tile_sign, stretch, only_count = rule
-    places, window = scope
-    masks = scratch[3]
-    lefts, rights, estimates, radii = out
-    masked = len(sketch[0]) > 1
+    masks, masked = scratch[3], len(sketch[0]) > 1
     for column in range(notes.shape[1]):
         notes[REACH, column] = reach(bars[ids[min(column, len(ids) - 1)]])
 
     count = 0
-    while state[CURSOR] < len(strips) * STRIP and count + ROWS * len(ids) <= len(lefts):
+    while state[CURSOR] < len(strips) * STRIP and count + ROWS * len(ids) <= len(out[0]):
         strip = state[CURSOR] // STRIP
         top = strips[strip] * STRIP + state[CURSOR] % STRIP
         state[CURSOR] += ROWS
         if top >= len(row_ids):
             continue
-        largest = _load_rows(sketch, rows, top, bars, scratch)
+        largest, listed = _load_rows(sketch, rows, top, bars, scratch), count
         earliest = max(top + 1 - offset, 0) // COLUMNS * COLUMNS
         for part in range(visits.shape[1]):
             if not visits[strip, part]:
@@ -241,22 +281,40 @@ def scan(
                 if masked and survivors >= _WORTH_MASKING:
                     state[MASKED] += 1
                     _sift_with_gaps(sketch, panel, scratch, column, sign, table)
-                for row in range(min(ROWS, len(row_ids) - top) if survivors else 0):
-                    skipped = min(max(top + row + 1 - offset - column, 0), COLUMNS)
-                    mask = masks[row] >> skipped << skipped & (1 << min(end - column, COLUMNS)) - 1
-                    state[SURVIVORS] += count_bits(mask)
-                    left = np.int64(row_ids[top + row])
-                    while mask and not only_count:
-                        right = np.int64(ids[column + lowest_bit(mask)])
-                        mask &= mask - 1
-                        if window >= 0 and abs(places[left] - places[right]) > window:
-                            continue
-                        r, radius = estimate(table, left, right)
-                        best = strength_of(r, sign) + radius
-                        if r == r and (
-                            grade(best, right) >= bars[left] or grade(best, left) >= bars[right]
-                        ):
-                            lefts[count], rights[count] = min(left, right), max(left, right)
-                            estimates[count], radii[count] = r, radius
-                            count += 1
+                if top + ROWS > min(offset + column, len(row_ids)) or column + COLUMNS > end:
+                    for row in range(ROWS):
+                        skipped = min(max(top + row + 1 - offset - column, 0), COLUMNS)
+                        width = min(end - column, COLUMNS) * (top + row < len(row_ids))
+                        masks[row] = masks[row] >> skipped << skipped & (1 << width) - 1
+                listed = _list_survivors(masks, top, column, out, listed)
+        state[SURVIVORS] += listed - count
+        if not only_count:
+            count = _estimate_listed((row_ids, ids), rule, scope, table, out, count, listed)
     return count
+
+
+@compiled(allocates=False)
+def sample_peaks(
+    sketch: tuple,
+    rows: tuple,
+    panel: tuple,
+    sign: int,
+    bars: np.ndarray,
+    scratch: tuple,
+    peaks: np.ndarray,
+) -> None:
+    """Deal the tiles of some rows among groups, and raise each column's peak strength in each."""
+    words, notes, ids = panel
+    row_notes, products = scratch[1], scratch[2]
+    for top in range(0, len(rows[0]), ROWS):
+        _load_rows(sketch, rows, top, bars, scratch)
+        group = peaks[top // ROWS % len(peaks)]
+        for column in range(0, len(ids), COLUMNS):
+            own = words[0, column // COLUMNS]
+            store_tile(products, multiply(sketch[0], sketch[1], scratch[0], own, words.shape[2]))
+            peak, scales = load(group, column, COLUMNS, np.float32), _notes(notes, SCALE, column)
+            for row in range(ROWS):
+                value = load(products, row * COLUMNS, COLUMNS, np.float32)
+                value *= scales * row_notes[row, SCALE]
+                peak = max(peak, value * sign if sign else abs(value))
+            store(group, column, peak)
