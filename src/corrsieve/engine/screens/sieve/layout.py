@@ -1,0 +1,91 @@
+"""How the sieve shares out its memory. This module does not import Numba."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from corrsieve.engine.job import Job
+from corrsieve.tables.source import Source
+
+BYTES_PER_COLUMN = 250
+BYTES_PER_ENTRY = 48
+# For each value: its draft, and up to three planes of sketches.
+_DRAFT_BYTES, _SKETCH_BYTES = 2, 3
+_DENSE_BLOCKS_BYTES = 128e6
+
+
+class Layout(NamedTuple):
+    """How the sieve holds its index.
+
+    Unless the prepared columns are `resident`, they are read again for the pairs that are checked.
+    Drafts that are `spilled` lie in a scratch file. A task has at most `task_width` columns.
+    """
+
+    resident: bool
+    spilled: bool
+    task_width: int
+
+    @staticmethod
+    def of(sources: Sequence[Source], job: Job) -> "Layout":
+        return _layout(sources, job)
+
+
+def _layout(sources: Sequence[Source], job: Job) -> Layout:
+    n_rows, width, copy = job.n_rows, sum(map(len, sources)), copy_bytes(sources, job)
+    room = _room(sources, job) - BYTES_PER_COLUMN * width
+    if width > job.tuning.task_width:
+        return Layout(not copy, True, job.tuning.task_width)
+    if n_rows * width * (copy + _DRAFT_BYTES + _SKETCH_BYTES) <= room:
+        return Layout(True, False, width)
+    drafts = _DRAFT_BYTES * n_rows * width
+    spilled = drafts > 0.7 * room and _may_spill(sources, job)
+    each = n_rows * (max(_SKETCH_BYTES, 1.5 * copy) + _DRAFT_BYTES * spilled)
+    return Layout(not copy, spilled, max(4, int((room - drafts * (not spilled)) / each)))
+
+
+def copy_bytes(sources: Sequence[Source], job: Job) -> int:
+    """For each value: a copy of what is on disk, and what preparing it takes."""
+    loading = max(source.matrix.dtype.itemsize * source.is_stored for source in sources)
+    return loading + job.measure.copy_bytes
+
+
+def _room(sources: Sequence[Source], job: Job) -> float:
+    """The memory for columns, which follows the non-zeros of a sparse table."""
+    if not any(source.is_sparse for source in sources):
+        return job.budget.for_columns
+    entries = sum(source.n_entries for source in sources)
+    fair = max(_DENSE_BLOCKS_BYTES, 2 * BYTES_PER_ENTRY * entries, 1000 * job.n_rows)
+    return min(job.budget.for_columns, fair)
+
+
+def _may_spill(sources: Sequence[Source], job: Job) -> bool:
+    if any(source.is_sparse for source in sources):
+        return False
+    try:
+        free = shutil.disk_usage(tempfile.gettempdir()).free
+    except OSError:
+        return False
+    return 4 * _DRAFT_BYTES * job.n_rows * sum(map(len, sources)) < free
+
+
+def most_columns(sources: Sequence[Source], job: Job) -> int:
+    """How many columns one sieve may be given."""
+    n_rows, width, copy = job.n_rows, sum(map(len, sources)), copy_bytes(sources, job)
+    size = BYTES_PER_COLUMN + n_rows * (copy + _DRAFT_BYTES + _SKETCH_BYTES)
+    most = min(job.budget.columns(size, least=4), max(4, int(_room(sources, job) / size)))
+    if most < width:
+        # What is known of each column stays in memory, and so do the drafts if they must.
+        drafts = 0 if _may_spill(sources, job) else _DRAFT_BYTES * n_rows
+        most = max(most, int(0.6 * _room(sources, job) / (BYTES_PER_COLUMN + drafts)))
+    return most
+
+
+def suits_sieve(sources: Sequence[Source], job: Job) -> bool:
+    """Whether it has room for enough whole columns to beat BLAS, which goes down the rows."""
+    n_rows, width, tuning = job.n_rows, sum(map(len, sources)), job.tuning
+    size = BYTES_PER_COLUMN + n_rows * (copy_bytes(sources, job) + _DRAFT_BYTES + _SKETCH_BYTES)
+    cramped = _room(sources, job) < size * min(width, 4 * tuning.tile) and n_rows > 4 * tuning.tile
+    if cramped and width > 4 * tuning.tile and _may_spill(sources, job):
+        cramped = _room(sources, job) < size * tuning.narrow
+    return not (cramped or (n_rows > tuning.tall_rows and width <= tuning.narrow))
