@@ -1,0 +1,78 @@
+"""The estimator that drops columns by their VIFs."""
+
+from typing import Any, Self
+
+from corrsieve.learn.selection import _Selector
+from corrsieve.queries.collinear.pruning import drop_collinear
+from corrsieve.queries.options import Gaps
+
+
+class DropCollinear(_Selector):
+    """Drop columns until no variance inflation factor among the rest is above `max_vif`.
+
+    Constant and empty columns are dropped too. A data frame's text columns are kept.
+
+    Parameters
+    ----------
+    max_vif : float, default=10
+        With infinity, only exact combinations of kept columns go.
+    prefer : str or array of shape (n_features,), default="auto"
+        Which columns get their turn first, as in `DropCorrelated`.
+    keep : names, positions or patterns, optional
+        These go first, and are kept whatever VIFs they give each other.
+    gaps : {"pairwise", "mean"}, default="pairwise"
+        Rows with a gap are left out, unless gaps count as their columns' means.
+    method, n_jobs, max_memory
+        As in `top_pairs`.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_features,)
+        True for the columns that are kept.
+    selection_ : CollinearSelection
+        The VIFs, and each dropped column's reason. `selection_.to_pandas()` lists them.
+
+    Examples
+    --------
+    >>> X = [[1, 1, 2], [1, -1, 0], [-1, 1, 0], [-1, -1, -2]]
+    >>> DropCollinear(prefer="first").fit(X).get_support()
+    array([ True,  True, False])
+    """
+
+    def __init__(
+        self,
+        max_vif: float = 10,
+        *,
+        prefer: Any = "auto",
+        keep: Any = None,
+        method: str = "pearson",
+        gaps: Gaps = "pairwise",
+        n_jobs: int | None = None,
+        max_memory: int | str | None = None,
+    ) -> None:
+        self.max_vif = max_vif
+        self.prefer = prefer
+        self.keep = keep
+        self.method = method
+        self.gaps = gaps
+        self.n_jobs = n_jobs
+        self.max_memory = max_memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+            Used with `prefer="auto"` or "target". Text is read as class labels.
+        """
+        options = self.get_params(deep=False)
+        self.selection_ = drop_collinear(self._table(X), y=y, progress=False, **options)
+        self.support_ = self.selection_.support
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = isinstance(self.prefer, str) and self.prefer == "target"
+        return tags
