@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.stats import rankdata
 
+RANKED = ("spearman", "kendall")
+
 
 def _ranks(columns, shared):
     # Rows left out rank first, which only shifts the ranks of the others.
@@ -24,6 +26,12 @@ def _biweights(columns, shared, noise):
             else:
                 column[rows] = offsets - offsets.mean()
     return columns
+
+
+def _signs(columns, shared):
+    """For each two rows that are shared, the sign of their difference."""
+    first, second = np.triu_indices(len(columns), 1)
+    return np.sign(columns[first] - columns[second]) * shared[first] * shared[second]
 
 
 def filled(table, sample_weight=None):
@@ -59,18 +67,20 @@ def _residuals(columns, shared, weights, control, ranked):
 def correlations(x, others, method="pearson", sample_weight=None, control=None):
     """r of column x with each of `others` on their shared rows (NaN if none), and those counts."""
     weights = np.ones((len(x), 1)) if sample_weight is None else sample_weight[:, None]
-    present = np.isfinite if method != "spearman" else lambda values: ~np.isnan(values)
+    present = np.isfinite if method not in RANKED else lambda values: ~np.isnan(values)
     shared, units = present(x)[:, None] & present(others) & (weights > 0), []
     if control is not None:
         shared &= present(control).all(axis=1)[:, None]
     for columns in np.broadcast_arrays(x[:, None], others):
-        columns = _ranks(columns, shared) if method == "spearman" else columns
+        columns = _ranks(columns, shared) if method in RANKED else columns
         columns = np.where(shared, columns, 0).astype(np.longdouble)
         with np.errstate(invalid="ignore"):
             if control is not None:
                 columns = _residuals(columns, shared, weights, control, method == "spearman")
             if method == "bicor":
                 columns = _biweights(columns, shared, 0 if control is None else 1e-11)
+            elif method == "kendall":
+                columns, weights = _signs(columns.astype(float), shared), 1
             elif method != "cosine":
                 columns = _centred(columns, shared, weights)
             columns = columns / np.abs(columns).max(axis=0) * np.sqrt(weights)

@@ -120,3 +120,12 @@ def test_a_column_that_the_covariates_explain_is_skipped(frame):
 def test_bad_covariates_are_refused(frame, options, cause):
     with pytest.raises(cs.InputError, match=cause):
         cs.top_pairs(frame, **options)
+
+
+@pytest.mark.parametrize("method", ["pearson", "bicor"])
+@pytest.mark.parametrize("kind", ["factors", "counts", "heavy tails", "extreme scales"])
+def test_compiled_checks_of_pairs_with_gaps_equal_the_brute_force(method, kind):
+    table = make_table(kind, (41, 30), gaps=0.15)
+    meaning = {"method": method, "min_overlap": 9}
+    meaning["control"] = covariates(41) if method == "pearson" else None
+    assert_scores_agree(table, table, meaning, **meaning, **forced(None, few_checks=0))

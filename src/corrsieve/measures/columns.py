@@ -62,7 +62,10 @@ class Columns:
         in_memory = not any(is_on_disk(side.values) for side in self.sides)
         quick = compiled and in_memory and not self.measure.reshapes
         check = self._check_compiled if quick else self._check_by_definition
-        return in_batches(check, left, right, self._room / (8 * padded(self.measure.n_rows)))
+        room = self._room
+        if compiled and self.measure.has_pair_kernel:
+            check, room = self._check_by_kernel, room / 3
+        return in_batches(check, left, right, room / (8 * padded(self.measure.n_rows)))
 
     def _check_by_definition(self, ids: np.ndarray, left: np.ndarray, right: np.ndarray) -> Checked:
         columns = read_across([side.recoded for side in self.sides], ids)
@@ -71,6 +74,15 @@ class Columns:
             lambda at: self.measure.correlate(columns[left[at]], columns[right[at]]), batches
         )
         r, n = map(np.concatenate, zip(*results, strict=True))
+        return r, n
+
+    def _check_by_kernel(self, ids: np.ndarray, left: np.ndarray, right: np.ndarray) -> Checked:
+        kernel = self.measure.pair_kernel(read_across([side.recoded for side in self.sides], ids))
+        r, n = np.empty(len(left)), np.empty(len(left), np.int64)
+        batches = self.team.split(len(left), 4 * self.measure.n_rows + 100)
+        self.team.map(lambda at: kernel(left[at], right[at], r[at], n[at]), batches)
+        if len(hard := np.flatnonzero(n < 0)):
+            r[hard], n[hard] = self.check(ids[left[hard]], ids[right[hard]])
         return r, n
 
     def _check_compiled(self, ids: np.ndarray, left: np.ndarray, right: np.ndarray) -> Checked:

@@ -1,6 +1,8 @@
 """Pearson's r and the cosine, and what every other method may change about them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -17,6 +19,16 @@ from corrsieve.tables.storage import ALL, Matrix, held, read_block, read_columns
 from corrsieve.tables.views import pick_columns
 
 _CACHED_VALUES = 1 << 15
+
+# Writes r and n for the pairs (left, right). An n of -1 leaves a pair to `Measure.correlate`.
+PairKernel = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
+
+
+class Proxy(NamedTuple):
+    """What screens see of a measure that is no cosine: r is within 1 - slope of slope · its r."""
+
+    measure: "Measure"
+    slope: float
 
 
 class Prepared(NamedTuple):
@@ -40,6 +52,20 @@ class Prepared(NamedTuple):
     recoded: Matrix
     drift: np.ndarray
     leverage: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _PartialFreedom(Freedom):
+    """On the rows that a pair shares, a covariate may have become constant or a repeat."""
+
+    design: Design
+
+    def varies(self, has_gaps: np.ndarray) -> np.ndarray:
+        return has_gaps
+
+    def pair_dimensions(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        present = np.isfinite(x)
+        return np.maximum(present.sum(axis=1) * self.efficiency - self.design.ranks(present), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +113,20 @@ class Measure:
         return self.design is not None and self.design.rank > 1
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is Pearson's r of the values as they are, or with their gaps filled."""
+        return self.linear and self.centre
+
+    @property
+    def proxy(self) -> Proxy | None:
+        """If there is one, the cosine of prepared columns is its r and not this measure's."""
+        return None
+
+    @property
+    def has_pair_kernel(self) -> bool:
+        return self.has_covariates and self.linear
+
+    @property
     def centre(self) -> bool:
         """Whether prepared columns are still to be centred."""
         return self.intercept and not self.reshapes
@@ -110,13 +150,9 @@ class Measure:
     def freedom(self) -> Freedom:
         if self.design is None:
             return Freedom(1.0, int(self.intercept))
-        return Freedom(self.design.efficiency, self.design.rank * self.intercept)
-
-    def fitted_on(self, present: np.ndarray) -> np.ndarray:
-        """`freedom.fitted` on the rows of each mask, where a covariate may have become constant."""
-        if self.design is None or not self.has_covariates:
-            return np.full(len(present), int(self.intercept))
-        return self.design.ranks(present)
+        if self.has_covariates:
+            return _PartialFreedom(self.design.efficiency, self.design.rank, design=self.design)
+        return Freedom(self.design.efficiency, int(self.intercept))
 
     def recode(self, source: Source, team: Team, compiled: bool) -> Matrix:
         """The columns as numbers. Numba is loaded anyway if `compiled`."""
@@ -182,6 +218,17 @@ class Measure:
         own, other = to_units(x, self.centre), to_units(y, self.centre)
         varies = (own.squares > 0) & (other.squares > 0)
         return np.where(varies, (x * y).sum(axis=1), np.nan), own.present
+
+    def pair_kernel(self, columns: np.ndarray) -> PairKernel:
+        """A compiled `correlate` for pairs among these recoded columns, which it may write over."""
+        from corrsieve.measures.kernels.partial import correlate_pairs
+
+        assert self.design is not None
+        units = self.reshape(columns)
+        owners, rows = np.nonzero(gaps := np.isnan(units))
+        to_units(units, centre=False)
+        units[gaps], starts = np.nan, np.searchsorted(owners, np.arange(len(units) + 1))
+        return partial(correlate_pairs, (units, starts, rows.copy(), self.design.basis.T.copy()))
 
     def judge(
         self, recoded: Matrix, present: np.ndarray, varies: np.ndarray, nonzero: Any = None

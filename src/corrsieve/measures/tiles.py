@@ -109,8 +109,16 @@ class Block:
 def correlate(left: Block, right: Block, team: Team) -> Tile:
     """All the pairs between two blocks, which may be the same one.
 
-    The radius is 0, but for pairs whose gaps leave little of a column, or change its shape.
+    The radius is 0, but for a proxy, or gaps that leave little of a column or change its shape.
     """
+    tile = _cosines(left, right, team)
+    if (proxy := left.measure.proxy) is None:
+        return tile
+    radius = np.where(tile.radius < 2, proxy.slope * (tile.radius - 1) + 1 + 1e-12, 2)
+    return Tile(proxy.slope * tile.r, np.broadcast_to(radius, tile.r.shape), tile.n)
+
+
+def _cosines(left: Block, right: Block, team: Team) -> Tile:
     measure, width, axis = left.measure, max(left.width, right.width), left.measure.axis
     if right is left and left.correlations is not None:
         return Tile(left.correlations.copy(), 0.0, measure.n_rows)

@@ -98,7 +98,10 @@ def _as_names(given: Any, table: Table) -> list[Any] | None:
     listed |= isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind in "UO"
     if not listed or not all(isinstance(each, str | int | np.integer) for each in given):
         return None
-    if len(given) == table.n_rows or len(set(given)) < len(given):
+    repeats = len(set(given)) < len(given)
+    if repeats and len(given) == table.n_rows:
+        return None
+    if repeats or len(given) == table.n_rows:
         return list(given) if all(isinstance(n, str) and table.has(n) for n in given) else None
     return list(given)
 

@@ -12,26 +12,37 @@ from corrsieve.queries.covariates import opened, read_variables
 from corrsieve.queries.options import SearchOptions, make_job
 from corrsieve.queries.rows import match_rows
 from corrsieve.queries.windows import placed_sources
+from corrsieve.tables import Table
 from corrsieve.tables.source import Source
 
 
-class Request:
-    """`declared` are the options that the function takes. Without `min_nonzero`, none is rare."""
+def read_tables(data: Any, options: Any) -> tuple[Any, Table, dict[str, Any]]:
+    """What `opened` gives, less the covariates, and the options with `control` read."""
+    (holder, table), options = opened(data), dict(options)
+    if options.get("control") is not None:
+        table, options["control"] = read_variables("control", options["control"], holder, table)
+    return holder, table, options
 
-    def __init__(self, data: Any, options: Any, declared: type = SearchOptions) -> None:
+
+class Request:
+    """`declared` are the options that the function takes. Without `min_nonzero`, none is rare.
+
+    Only the rows that the mask `among` has take part.
+    """
+
+    def __init__(
+        self, data: Any, options: Any, declared: type = SearchOptions, among: Any = None
+    ) -> None:
         require_known(options, declared)
         if "min_nonzero" not in declared.__annotations__:
             options = options | {"min_nonzero": 0}
         against, self.progress = options.get("against"), options.get("progress")
-        holder, table = opened(data)
-        if options.get("control") is not None:
-            table, covariates = read_variables("control", options["control"], holder, table)
-            options = options | {"control": covariates}
+        _, table, options = read_tables(data, options)
         self.tables = [table] if against is None else [table, as_table(against)]
         self.table, self._client = self.tables[0], options.get("client")
         match_rows(self.table, self.tables[-1], all(hasattr(t, "iloc") for t in (data, against)))
         sources, window = placed_sources(self.tables, options, declared)
-        self.job, self.sources, self._rows = make_job(sources, window, options)
+        self.job, self.sources, self._rows = make_job(sources, window, options, among)
         sign = self.job.measure.default_sign if options.get("sign") is None else options["sign"]
         self.sign = SIGNS[one_of("sign", sign, SIGNS)]
 

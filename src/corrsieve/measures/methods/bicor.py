@@ -1,12 +1,14 @@
 """The biweight midcorrelation, as WGCNA defines it: far from its median, a value counts less."""
 
+from functools import partial
+
 import numpy as np
 
-from corrsieve.measures.measure import Measure
+from corrsieve.measures.measure import Measure, PairKernel
 from corrsieve.measures.moments import Moments, rescale
 
 # A value this many median deviations from the median has no weight.
-_REACH = 9
+REACH = 9
 
 
 class Bicor(Measure):
@@ -15,6 +17,18 @@ class Bicor(Measure):
     @property
     def reshapes(self) -> bool:
         return True
+
+    @property
+    def has_pair_kernel(self) -> bool:
+        return self.design is None
+
+    def pair_kernel(self, columns: np.ndarray) -> PairKernel:
+        from corrsieve.measures.methods.kernels.bicor import correlate_pairs
+
+        columns[~np.isfinite(columns)] = np.nan
+        rescale(columns)
+        orders = np.argsort(columns, axis=1)
+        return partial(correlate_pairs, (columns, np.take_along_axis(columns, orders, 1), orders))
 
     def reshape(self, columns: np.ndarray) -> np.ndarray:
         columns = super().reshape(columns)
@@ -34,7 +48,7 @@ class Bicor(Measure):
             Moments.of(centred, centre=True)
             columns[flat], spread[flat] = np.where(present[flat], centred, np.nan), np.inf
         with np.errstate(over="ignore"):
-            weights = 1 - np.square(columns / (_REACH * spread))
+            weights = 1 - np.square(columns / (REACH * spread))
         columns *= np.square(np.maximum(weights, 0, out=weights), out=weights)
         return columns
 

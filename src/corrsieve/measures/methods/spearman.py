@@ -1,5 +1,7 @@
 """Spearman's r: Pearson's, of ranks that are taken on the rows that a pair shares."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from corrsieve.measures.measure import Measure, Prepared
@@ -13,7 +15,8 @@ _DRIFT = 2 * 12**-0.5
 
 
 class Spearman(Measure):
-    name, ranks, linear, takes = "spearman", True, False, ("control",)
+    name, ranks, linear = "spearman", True, False
+    takes: ClassVar[tuple[str, ...]] = ("control",)
 
     @staticmethod
     def is_gap(values: np.ndarray) -> np.ndarray:

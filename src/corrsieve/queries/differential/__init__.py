@@ -1,0 +1,1 @@
+"""The pairs whose correlation differs most between two groups of rows."""
