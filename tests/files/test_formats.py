@@ -192,10 +192,6 @@ def test_parquet_past_the_default_thrift_limits(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "format"),
     [
-        ("t.bed", b"l\x1b\x01\xff", "PLINK .bed"),
-        ("t.pgen", b"l\x1b\x10", "PLINK .pgen"),
-        ("t.vcf.gz", gzip.compress(b"#CHROM\tPOS\n1\t2\n"), "VCF"),
-        ("t.txt", b"##fileformat=VCFv4.2\n#CHROM\tPOS\n1\t2\n", "VCF"),
         ("t.RData", b"RDX3", "R's data"),
         ("t.mat", b"MATLAB 5.0", "MATLAB"),
         ("t.jsonl", b'{"a": 1, "b": 2}\n' * 5, "JSON"),

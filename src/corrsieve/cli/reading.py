@@ -106,11 +106,22 @@ class Reading:
         for source, partner in (sources, sources[::-1]):
             has, elsewhere = source.whole.has, partner.whole.has
             source.options.exclude = [name for name in patterns if has(name) or not elsewhere(name)]
+        _match_people(*sources)
         return sources
 
-    def inputs(self, *files: str | None) -> list[Any]:
+    def inputs(self, *files: str | Path | None) -> list[Any]:
         """The files that no output may replace."""
         return [file for file in (*files, self.names) if file is not None]
+
+
+def _match_people(first: "InputFile", second: "InputFile") -> None:
+    from corrsieve.files.meaning.people import find_people, matching_note
+
+    if (rows := find_people(first.whole, second.whole)) is not None:
+        notice(matching_note(rows, second.whole))
+        second.keep_rows(rows[rows >= 0])
+        if rows.min() < 0:
+            first.keep_rows((rows >= 0).nonzero()[0])
 
 
 def listed(values: Sequence[str] | None, source: "InputFile") -> list[str]:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from corrsieve.engine.job import Job
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens import Screen
 from corrsieve.engine.screens.blas import BlasScreen
+from corrsieve.engine.screens.integers.packing import is_packed, packed_width
 from corrsieve.engine.tuning import ScreenName
 from corrsieve.measures.verdicts import count_gaps
 from corrsieve.tables.source import Source
@@ -35,6 +37,10 @@ class Route(NamedTuple):
             from corrsieve.engine.screens.sieve.screen import Sieve
 
             return Sieve(sources, job, sieve_layout(sources, job))
+        if self.screen == "integers":
+            from corrsieve.engine.screens.integers.screen import IntegerScreen
+
+            return IntegerScreen(sources, job)
         from corrsieve.engine.screens.sparse.screen import SparseScreen
 
         return SparseScreen(sources, job)
@@ -42,9 +48,14 @@ class Route(NamedTuple):
 
 def choose_route(sources: Sequence[Source], pairs: int, job: Job) -> Route:
     n_rows, width, budget, tuning = job.n_rows, sum(map(len, sources)), job.budget, job.tuning
-    if tuning.screen is None and _is_small(sources, pairs, job):
+    # The tiles of BLAS are runs of ids, which a window thins out only if they are runs of places.
+    is_ordered = Scope.of(sources, job.window).is_ordered
+    if tuning.screen is None and _is_small(sources, pairs if is_ordered else width**2 // 2, job):
         return Route("blas", min(width, tuning.shard_width))
-    screen, copy = tuning.screen or _cheapest(sources, pairs, job), _copy_bytes(sources, job)
+    if tuning.screen in (None, "integers") and is_packed(sources, job):
+        return Route("integers", min(packed_width(job), tuning.shard_width))
+    forced = None if tuning.screen == "integers" else tuning.screen
+    screen, copy = forced or _cheapest(sources, pairs, job), _copy_bytes(sources, job)
     if screen == "sparse":
         entries = sum(source.n_entries for source in sources)
         most = budget.columns(_BYTES_PER_COLUMN / 2 + _BYTES_PER_ENTRY * entries / width, least=4)
@@ -52,6 +63,7 @@ def choose_route(sources: Sequence[Source], pairs: int, job: Job) -> Route:
         kept = 9 * min(n_rows, 4096) * (width > tuning.tile)
         held = n_rows * (copy + 4) if job.measure.copy_bytes else kept
         most = budget.columns(_BYTES_PER_COLUMN + held, least=4)
+        most = most if is_ordered else min(most, 2 * tuning.tile)
     else:
         size = _BYTES_PER_COLUMN + n_rows * (copy + _DRAFT_BYTES + _SKETCH_BYTES)
         most = min(budget.columns(size, least=4), max(4, int(_room(sources, job) / size)))

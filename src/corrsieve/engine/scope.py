@@ -1,6 +1,6 @@
 """Which pairs count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -79,14 +79,46 @@ class Scope:
             return np.ones(np.broadcast_shapes(left.shape, right.shape), bool)
         return np.abs(self.places[left] - self.places[right]) <= self.window
 
+    @cached_property
+    def is_ordered(self) -> bool:
+        """Whether the columns of each side ascend by their places too, or need not."""
+        steps = (np.diff(self.places[side]) for side in self.sides)
+        return self.window is None or all((each >= 0).all() for each in steps)
+
+    def by_place(self, ids: np.ndarray) -> np.ndarray:
+        return ids if self.is_ordered else ids[np.argsort(self.places[ids], kind="stable")]
+
     def tiles(self, left_width: int, right_width: int) -> Iterator[Self]:
         """Cut into runs of columns. Triangles come first, and what the window misses never."""
-        own = [self.left[span] for span in even_spans(len(self.left), left_width)]
-        others = own
+        return self._meetings(left_width, right_width, lambda ids: ids)
+
+    def pieces(self, left_width: int, right_width: int) -> Iterator[Self]:
+        """As `tiles`, for runs by place, less the columns that the other run does not reach.
+
+        Unless the scope `is_ordered`, the ids of a piece's two sides may alternate.
+        """
+        for piece in self._meetings(left_width, right_width, self.by_place):
+            sides = piece.sides
+            if self.window is not None and piece.right is not None:
+                sides = [self._near(own, other) for own, other in (sides, sides[::-1])]
+            if all(map(len, sides)):
+                yield self.over(*(side if self.is_ordered else np.sort(side) for side in sides))
+
+    def _near(self, ids: np.ndarray, others: np.ndarray) -> np.ndarray:
+        (first, last), places, reach = self._ends(others), self.places[ids], self.rule[1]
+        return ids[(places >= first - reach) & (places <= last + reach)]
+
+    def _meetings(
+        self, left_width: int, right_width: int, arrange: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[Self]:
+        def runs(ids: np.ndarray, width: int) -> list[np.ndarray]:
+            return [ids[span] for span in even_spans(len(ids), width)]
+
+        own = others = runs(arrange(self.left), left_width)
         if self.right is None:
             yield from map(self.over, own)
         else:
-            others = [self.right[span] for span in even_spans(len(self.right), right_width)]
+            others = runs(arrange(self.right), right_width)
         low, high = np.array([self._ends(run) for run in others]).reshape(-1, 2).T
         for at, run in enumerate(own):
             first, last = self._ends(run)
@@ -99,10 +131,12 @@ class Scope:
         if sum(widths) <= width and at_least == 1:
             return [self]
         area = (widths[0] * widths[-1] / (3 - len(widths))) / at_least
+        if self.window is not None:  # The pairs lie along a line, and are cut across it.
+            area = min(area, max(self.pairs / at_least, (max(widths) / at_least) ** 2))
         narrow = max(1, min(*widths, width // 2, int(area**0.5) + 1))
         wide = max(1, min(width - narrow, int(area / narrow) + 1))
         steps = [narrow if each == min(widths) else wide for each in widths]
-        return [*self.tiles(steps[0], steps[-1])]
+        return [*self.pieces(steps[0], steps[-1])]
 
     def _ends(self, run: np.ndarray) -> tuple[int, int]:
         return (0, 0) if self.window is None else (self.places[run].min(), self.places[run].max())

@@ -35,12 +35,17 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Shard:
-    """The pairs within one source, or between two. `pairs` is about how many those are."""
+    """The pairs within one source, or between two. `pairs` is about how many those are.
+
+    Ties go by ids, which two sources whose ids alternate would put in another order. So those are
+    searched as one, and only pairs with one column in each of `halves` are passed on.
+    """
 
     sources: Sequence[Source]
     pairs: int
     route: Route
     job: Job
+    halves: tuple[np.ndarray, ...] = ()
 
     @property
     def ids(self) -> np.ndarray:
@@ -51,14 +56,20 @@ class Shard:
         if sum(map(len, self.sources)) <= self.route.width and at_least == 1:
             return [self]
         pieces = Scope.of(self.sources, self.job.window).cut(self.route.width, at_least)
-        picked: dict[int, Source] = {}
+        picked: dict[bytes, Source] = {}
 
         def pick(run: np.ndarray) -> Source:
-            if run[0] not in picked:
-                [picked[run[0]]] = pick_across(self.sources, run)
-            return picked[run[0]]
+            if (key := run.tobytes()) not in picked:
+                [picked[key]] = pick_across(self.sources, run)
+            return picked[key]
 
-        return [replace(self, sources=[*map(pick, s.sides)], pairs=s.pairs + 1) for s in pieces]
+        def shard(piece: Scope) -> Shard:
+            sides, halves = piece.sides, self.halves
+            if piece.right is not None and piece.left[-1] > piece.right[0]:
+                sides, halves = [np.union1d(*sides)], (*halves, self.sources[0].ids[piece.left])
+            return Shard([*map(pick, sides)], piece.pairs + 1, self.route, self.job, halves)
+
+        return [*map(shard, pieces)]
 
     def branch(self, collector: Collector, sink: Callable[[Candidates], None]) -> Collector:
         """A collector on this shard's own numbering, whose bars let all ties through.
@@ -83,6 +94,8 @@ class Shard:
 
     def by_id(self, found: Candidates) -> Candidates:
         ids = self.ids.astype(np.int32)
-        if ids[-1] == len(ids) - 1:
-            return found
-        return replace(found, left=ids[found.left], right=ids[found.right])
+        if ids[-1] != len(ids) - 1:
+            found = replace(found, left=ids[found.left], right=ids[found.right])
+        for half in self.halves:
+            found = found[np.isin(found.left, half) != np.isin(found.right, half)]
+        return found

@@ -25,6 +25,8 @@ _KINDS = {
     ".mtx": "mtx",
     ".h5ad": "h5ad",
     ".zarr": "zarr",
+    ".pgen": "pgen",
+    **dict.fromkeys([".vcf", ".bcf", ".bgz"], "vcf"),
     **dict.fromkeys([".h5", ".hdf5"], "tenx"),
     **dict.fromkeys([".libsvm", ".svmlight", ".svm"], "libsvm"),
     **{f".{kind}": kind for kind in ("arff", "dta", "sas7bdat", "xpt", "sav", "zsav", "por")},

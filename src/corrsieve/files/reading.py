@@ -16,6 +16,8 @@ from corrsieve.files.formats import statistical, tenx, unread
 from corrsieve.files.formats.columnar import Columnar
 from corrsieve.files.formats.matrices import read_matrix
 from corrsieve.files.formats.workbooks import sheet_as_text
+from corrsieve.files.genotypes import bed, pgen, vcf
+from corrsieve.files.genotypes.panel import Panel
 from corrsieve.files.meaning.gaps import refuse_stray_code, with_gaps
 from corrsieve.files.meaning.observations import picked_rows, rows_seem_to_be, with_rows
 from corrsieve.files.opening import COMPRESSIONS, kind_of, read_bytes, to_utf8
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 _TEXT = ("csv", "tsv", "text", "excel")
 _COLUMNAR = ("parquet", "feather")
+_GENOTYPES = ("bed", "pgen", "vcf")
+_COMPANIONS = {"bed": (".bim", ".fam"), "pgen": (".pvar", ".pvar.zst", ".psam", ".bim", ".fam")}
 # Option -> the kinds of file that it can apply to.
 _APPLIES_TO = {
     "separator": ("csv", "tsv", "text"),
@@ -70,7 +74,7 @@ def read_table(
     ----------
     path : str or path
         Delimited text, Parquet, Feather, ``.npy``, ``.npz``, Matrix Market, ``.h5ad``, 10x,
-        Zarr, a spreadsheet, Stata, SAS, SPSS, ARFF or libsvm,
+        Zarr, a spreadsheet, Stata, SAS, SPSS, ARFF, libsvm, ``.bed``, ``.pgen``, VCF or BCF,
         told apart by extension. ``"-"`` is text on standard input.
     transpose : bool
         The file has one variable in each row. The other options name variables either way.
@@ -146,12 +150,33 @@ class InputFile:
         self.name = "standard input" if self.is_stdin else str(self.path)
         self.options = options or ReadOptions()
         self._format = self._format_of_folder() or kind_of(self.path)
+        self._format = "bed" if bed.is_bed(self.path) else self._format
         self.kind = "feather" if self._format in statistical.KINDS else self._format
 
     @property
     def is_text(self) -> bool:
         """Whether the file is read by the rules for delimited text, as spreadsheets are."""
         return self.kind in _TEXT
+
+    @property
+    def is_genotypes(self) -> bool:
+        return self.kind in _GENOTYPES
+
+    @property
+    def companions(self) -> list[Path]:
+        """The other files of its set."""
+        return [self.path.with_suffix(ending) for ending in _COMPANIONS.get(self.kind, ())]
+
+    @cached_property
+    def panel(self) -> Panel:
+        if self.kind == "vcf":
+            return vcf.read_vcf(self.path, self.options)
+        return bed.read_bed(self.path) if self.kind == "bed" else pgen.read_pgen(self.path)
+
+    def keep_rows(self, rows: np.ndarray) -> None:
+        """Narrow `whole` to these of its rows, in this order."""
+        self.picked = rows if self.picked is None else self.picked[rows]
+        del self.whole
 
     def takes(self, option: str) -> bool:
         """Whether one of `ReadOptions` has a meaning for this kind of file."""
@@ -170,7 +195,7 @@ class InputFile:
             if faults and (faulty := np.intersect1d(wanted, list(faults)).tolist()):
                 raise InputError(self.parsed.complaint(faulty))
             table = whole if len(wanted) == whole.width else whole.select(wanted)
-            if "none" not in options.missing:
+            if "none" not in options.missing and not self.is_genotypes:
                 refuse_stray_code(table)
         return table
 
@@ -207,7 +232,7 @@ class InputFile:
     def variables_in_rows(self) -> str:
         """What the rows of `whole` seem to be, such as "genes", if they may be the variables."""
         table = self.whole
-        if self.options.transpose or self.kind in ("h5ad", "tenx"):
+        if self.options.transpose or self.kind in ("h5ad", "tenx", *_GENOTYPES):
             return ""
         if self.kind == "mtx":
             return "" if table.row_labels is None else "genes"
@@ -226,7 +251,7 @@ class InputFile:
         if self.kind != "excel":
             text = to_utf8(self._bytes(TEXT_COPIES), self.options.encoding)
             if text.startswith(b"##fileformat=VCF"):
-                unread.refuse(".vcf")
+                raise InputError("VCF is read from a file whose name ends in .vcf or .vcf.gz")
             return TextTable(text, self.options)
         text, notes = sheet_as_text(self._bytes(), self.options)
         parsed = TextTable(text, replace(self.options, separator=","))
@@ -267,7 +292,10 @@ class InputFile:
         return next(found, None)
 
     def _refuse_the_unusable(self) -> None:
-        unread.refuse_unread(self.path)
+        if not self.is_genotypes:
+            unread.refuse_unread(self.path)
+        elif self.options.missing:
+            raise InputError("--missing has no meaning for this format: leave it out")
         for option in _APPLIES_TO:
             if getattr(self.options, option) is not None and not self.takes(option):
                 flag = "--sheet or --key" if option == "sheet" else f"--{option}".replace("_", "-")
@@ -279,6 +307,8 @@ class InputFile:
             table = self._columnar.table
             if self._format != self.kind:
                 table = replace(table, notes=(*self._as_feather[1], *table.notes))
+        elif self.is_genotypes:
+            table = self.panel.table
         elif self.kind == "tenx" and self.path.is_dir():
             matrix = tenx.matrix_in(self.path)
             own = ReadOptions(sheet=options.sheet, max_memory=options.max_memory)

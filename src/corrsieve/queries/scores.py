@@ -13,6 +13,7 @@ from corrsieve.files import as_table
 from corrsieve.queries.options import Options
 from corrsieve.queries.redundancy import Redundancy
 from corrsieve.queries.request import Request
+from corrsieve.queries.windows import default_window, with_loci
 from corrsieve.runtime.progress import Progress
 from corrsieve.tables import Table
 
@@ -27,8 +28,9 @@ def redundancy(data: Any, *, adjusted: bool = False, **options: Unpack[Options])
     adjusted : bool, default=False
         Take off what chance alone adds: each r² becomes ((n - 1)·r² - 1) / (n - 2), with n the
         rows of its pair. C² is still at least 1.
-    method, sample_weight, window, min_overlap, n_jobs, max_memory, progress, client
+    method, sample_weight, window, loci, min_overlap, n_jobs, max_memory, progress, client
         As in `top_pairs`. A pair outside the window, or with too few shared rows, adds nothing.
+        A table with loci has a window of 1Mb unless one is given.
 
     Returns
     -------
@@ -119,6 +121,8 @@ def score_groups(table: Table, groups: Mapping[Any, Any], **options: Any) -> dic
     """The scores within each group. A group of None is the whole table."""
     if not isinstance(groups, Mapping):
         raise InputError(f"groups must map labels to columns, not be a {type(groups).__name__}")
+    [table] = with_loci([table], options)
+    options |= {"loci": None, "window": default_window(table, options.get("window"))}
     tables = {
         label: table if columns is None else table.select(table.locate(columns))
         for label, columns in groups.items()

@@ -15,10 +15,15 @@ _RECORDS = (
 # The private classes inside stored objects, by the name that pickles know them by. A class that is
 # renamed keeps its key, and its home becomes "module:NewName".
 HELPERS = {
+    "BedCalls": "files.genotypes.bed",
     "ColumnsOf": "tables.views",
+    "Genotypes": "tables.genotypes.matrix",
+    "Loci": "tables.genotypes.loci",
     "ParquetMatrix": "tables.stored",
+    "PgenCalls": "files.genotypes.pgen",
     "RawMatrix": "tables.stored",
     "RowIndex": "learn.nearest",
+    "RowsOf": "tables.views",
     "Scaling": "learn.scaling",
     "Stamp": "tables.stamps",
     "Transposed": "tables.views",

@@ -12,6 +12,7 @@ import numpy as np
 
 from corrsieve.errors import InputError
 from corrsieve.storing.state import Stored
+from corrsieve.tables.genotypes.loci import Loci
 from corrsieve.tables.storage import Matrix, held, is_sparse, is_stored
 from corrsieve.tables.views import Transposed, pick_columns
 
@@ -41,6 +42,8 @@ class Table(Stored):
         and the column had integers beyond 2**53.
     notes : tuple of str
         What the reader of a file had to judge, such as a row of totals that it left out.
+    loci : Loci or None
+        The chromosome and position of each of the `width` columns, as genotype files give them.
     """
 
     values: Matrix
@@ -51,6 +54,7 @@ class Table(Stored):
     row_labels: Sequence[Hashable] | None = None
     large_integers: dict[int, np.ma.MaskedArray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    loci: Loci | None = None
 
     @classmethod
     def of(cls, values: Matrix) -> "Table":

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corrsieve.tables.storage import Matrix, StoredMatrix, held, is_stored
+from corrsieve.tables.genotypes.matrix import Genotypes
+from corrsieve.tables.storage import ALL, Matrix, StoredMatrix, held, is_sparse, is_stored
 
 _WINDOW_BYTES = 16_000_000
 
@@ -59,6 +60,19 @@ class ColumnsOf:
 
 
 @dataclass(frozen=True, eq=False)
+class RowsOf(ColumnsOf):
+    """The rows `kept`, in any order, of a stored matrix."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.kept), self.source.shape[1]
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        wanted, order = np.unique(self.kept[rows], return_inverse=True)
+        return ColumnsOf(Transposed(self.source), wanted).read(columns, ALL).T[order]
+
+
+@dataclass(frozen=True, eq=False)
 class WithGaps:
     """A stored matrix in which the numbers `missing` stand for gaps."""
 
@@ -82,6 +96,8 @@ def pick_columns(matrix: Matrix, columns: np.ndarray) -> Matrix:
     """Ascending columns. A run of them is a view."""
     if len(columns) == matrix.shape[1]:
         return matrix
+    if isinstance(matrix, Genotypes):
+        return matrix.of_variants(columns)
     if is_stored(matrix):
         return ColumnsOf(matrix, columns)
     is_run = len(columns) and columns[-1] - columns[0] == len(columns) - 1
@@ -89,10 +105,14 @@ def pick_columns(matrix: Matrix, columns: np.ndarray) -> Matrix:
 
 
 def pick_rows(matrix: Matrix, rows: np.ndarray) -> Matrix:
-    """Ascending rows."""
+    """Rows in any order."""
+    if isinstance(matrix, Genotypes):
+        return matrix.of_people(rows)
     if is_stored(matrix):
-        return Transposed(ColumnsOf(Transposed(matrix), rows))
-    return held(matrix)[rows]
+        ascend = (np.diff(rows) > 0).all()
+        return Transposed(ColumnsOf(Transposed(matrix), rows)) if ascend else RowsOf(matrix, rows)
+    picked = held(matrix)[rows]
+    return picked.sorted_indices() if is_sparse(picked) else picked
 
 
 def is_among(values: np.ndarray, numbers: list[float]) -> np.ndarray:

@@ -9,6 +9,11 @@ import numpy as np
 from corrsieve.engine.job import Job
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.blas import exact_tile, meets_any_sparsely
+from corrsieve.engine.screens.integers.packing import (
+    genotypes_of,
+    is_packed,
+    packed_width,
+)
 from corrsieve.engine.sums.totals import COPY_SQUARE, Totals
 from corrsieve.engine.sums.work import Scoring, Work
 from corrsieve.measures.tiles import Block
@@ -33,21 +38,25 @@ def sum_pairs(work: Work, groups: list[Group], shares: np.ndarray) -> Totals:
     scopes = [whole.over(*group) for group in groups]
     panelled, tile = _panelled_width(work, scopes), _tile_width(work)
     cuts: list[tuple[Any, list[np.ndarray]]] = []
+    stripped = _stripped_width(work, scopes)
     for scope in scopes:
+        if stripped:
+            cuts += [(_sum_strips, piece.sides) for piece in scope.pieces(stripped, stripped)]
+            continue
         sparse = source.is_sparse and scope.right is not None
         sparse = sparse and meets_any_sparsely(source.pick(scope.sides[-1]), job)
         own = min(tile, _BLOCK_VALUES // job.n_rows + 1) if sparse else panelled or tile
         step = tile**2 // min(own, len(scope.left))
         step = step if sparse else panelled or min(step, _fitting_columns(work))
         adder = _sum_panels if panelled and not sparse else _sum_tile
-        cuts += [(adder, piece.sides) for piece in scope.tiles(own, step)]
+        cuts += [(adder, piece.sides) for piece in scope.pieces(own, step)]
     # A lone task spreads its rows over the threads.
     scoring = work.scoring if len(cuts) == 1 else work.scoring.alone()
     tasks = (
         partial(adder, [*map(source.pick, cut)], [shares[ids] for ids in cut], scoring)
         for adder, cut in cuts
     )
-    results = work.scheduler.each(tasks, len(cuts), 64 * (panelled or tile))
+    results = work.scheduler.each(tasks, len(cuts), 64 * (stripped or panelled or tile))
     for (_, cut), sides in zip(cuts, results, strict=True):
         for ids, side, partners in zip(cut, sides, cut[::-1], strict=True):
             totals.add(ids, side, partners)
@@ -56,10 +65,28 @@ def sum_pairs(work: Work, groups: list[Group], shares: np.ndarray) -> Totals:
 
 def judge_columns(work: Work, columns: np.ndarray) -> np.ndarray:
     """The verdict on each of `columns`. Only constant and empty ones have no score."""
+    if is_packed([work.source], work.job):
+        counts, n_rows = genotypes_of(work.source).counts[columns], work.job.n_rows
+        present = n_rows - counts[:, 3]
+        varies = counts[:, :3].max(axis=1) < present
+        present = n_rows * (present > 0) if work.job.measure.fills else present
+        return basic_verdicts(present, varies, n_rows)
     width = _tile_width(work)
     job = work.job if len(columns) <= width else work.job.alone()
     tasks = (partial(_judge, source, job) for source in work.blocks(columns, width))
     return np.concatenate([*work.scheduler.each(tasks, -(-len(columns) // width))])
+
+
+def _stripped_width(work: Work, scopes: list[Scope]) -> int:
+    """How many columns a task of the integer route should take, or 0 where it does not serve."""
+    job, width, tuning = work.job, len(work.source), work.job.tuning
+    if not is_packed([work.source], job) or tuning.screen not in (None, "integers"):
+        return 0
+    if not tuning.screen and tuning.is_small(job.n_rows, width, sum(s.pairs for s in scopes)):
+        return 0
+    # It does not depend on the threads, so neither do the last bits of the sums.
+    enough = int(min(max(width / 32, 1024), tuning.packed_bytes / job.n_rows / 2 + 1024))
+    return min(enough, packed_width(job.alone()) // 2, tuning.block_width)
 
 
 def _panelled_width(work: Work, scopes: list[Scope]) -> int:
@@ -100,6 +127,12 @@ def _sum_panels(sources: list[Source], shares: list[np.ndarray], scoring: Scorin
     from corrsieve.engine.sums.panels import sum_by_panels
 
     return sum_by_panels(sources, shares, scoring)
+
+
+def _sum_strips(sources: list[Source], shares: list[np.ndarray], scoring: Scoring) -> list[Totals]:
+    from corrsieve.engine.sums.integers import sum_by_strips
+
+    return sum_by_strips(sources, shares, scoring)
 
 
 def _sum_tile(sources: list[Source], shares: list[np.ndarray], scoring: Scoring) -> list[Totals]:

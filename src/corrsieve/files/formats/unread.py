@@ -6,15 +6,13 @@ from corrsieve.errors import InputError
 from corrsieve.files.opening import extension_of, through_compression
 
 _EXPORT = "save the table as CSV or Parquet"
-_GENOTYPES = "export the genotypes with plink2 --export A-transpose, and read that with --transpose"
+_GENOTYPES = "convert it with PLINK's --make-bed"
 _ARRAY = "save the matrix as .npy, or pass it to the library in Python"
 # Extensions -> the format's name, and what to do.
 _UNREAD = {
-    ".bed": ("PLINK .bed", _GENOTYPES),
-    ".pgen": ("PLINK .pgen", _GENOTYPES),
     ".ped": ("PLINK .ped", _GENOTYPES),
     ".bgen": ("BGEN", _GENOTYPES),
-    ".vcf .bcf .bgz": ("VCF or BCF", _GENOTYPES),
+    ".bed": ("a compressed PLINK .bed", "unpack it"),
     ".json .jsonl .ndjson": ("JSON", _EXPORT),
     ".rds .rda .rdata .fst": ("R's data format", _EXPORT),
     ".mat": ("MATLAB's .mat", _ARRAY),
@@ -42,10 +40,6 @@ def refuse_unread(path: Path) -> None:
         with path.open("rb") as file, through_compression(file, path, "r") as stream:
             if not stream.read(8).startswith(_SIGNATURES[extension]):
                 return
-    refuse(extension)
-
-
-def refuse(extension: str) -> None:
     for extensions, (name, advice) in _UNREAD.items():
         if extension in extensions.split():
             raise InputError(f"{name} is not read: {advice}")

@@ -33,6 +33,8 @@ FORMATS = {
     "GEO": Format(r"id_ref\t", "id_ref", "identifier", "probes"),
     "PLINK .traw": Format(r"chr\tsnp\t\(c\)m\t", "snp", r"chr|\(c\)m|pos|counted|alt", "variants"),
     "PLINK .raw": Format(r"#?fid\tiid\t(?:sid\t)?pat\tmat\t", "iid", "#?fid|sid|pat|mat"),
+    "PLINK's covariates": Format(r"#?fid\tiid\t", "iid", "#?fid|sid"),
+    "PLINK 2's covariates": Format(r"#iid\t", "#iid", "sid"),
     "BED": Format(
         r"#?chr(?:om)?\t(?:chrom)?start\t(?:chrom)?end\t",
         _BED_IDS,

@@ -9,6 +9,7 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.files.options import ReadOptions
 from corrsieve.tables.table import ROW_LABELS, Table
+from corrsieve.tables.views import pick_rows
 
 _VARIABLE = re.compile(
     r"(?i)(?<![a-z])(gene|probe|transcript|protein|peptide|metabolite|snp|variant|feature|otu)"
@@ -44,7 +45,7 @@ def with_rows(table: Table, rows: np.ndarray) -> Table:
     labels = table.row_labels
     return replace(
         table,
-        values=Table.of(table.values).transpose().select(rows).transpose().values,
+        values=pick_rows(table.values, rows),
         row_labels=None if labels is None else [labels[row] for row in rows.tolist()],
         large_integers={column: exact[rows] for column, exact in table.large_integers.items()},
     )

@@ -41,16 +41,17 @@ def drop_correlated(
     prefer : str or array of shape (n_columns,), default="auto"
         Who goes first. With "auto", a column with clearly fewer gaps; then the higher |r| with `y`,
         if there is one; then the higher C², which is the better measured of two near copies. Or
-        "most_redundant", "least_redundant", "target", "fewest_gaps", "first", or a priority for
-        each column, highest first.
+        "most_redundant", "least_redundant", "target", "fewest_gaps", "first", "common" (the higher
+        minor-allele frequency, which "auto" means for a genotype file without `y`), or a priority
+        for each column, highest first.
     y : array or data frame, optional
         One or more targets with the same rows, for "auto" and "target". Text is read as classes.
     keep : names, positions or patterns, optional
         These go first, and are kept even where they are correlated with each other.
     scores : Redundancy, optional
         The scores of `data`, if they are at hand.
-    method, sign, sample_weight, window, min_overlap, n_jobs, max_memory, progress, client
-        As in `top_pairs`.
+    method, sign, sample_weight, window, loci, min_overlap, n_jobs, max_memory, progress, client
+        As in `top_pairs`. A table with loci has a window of 1Mb unless one is given.
 
     Returns
     -------

@@ -8,6 +8,7 @@ from corrsieve.engine.candidates import Candidates, stable_order
 from corrsieve.engine.grades import OPEN
 from corrsieve.measures.verdicts import Verdict
 from corrsieve.queries.selecting.links import Linker
+from corrsieve.tables.genotypes.matrix import Genotypes
 from corrsieve.tables.source import Source, numbered
 
 
@@ -127,5 +128,7 @@ class Greedy:
 
     def _at_hand(self, source: Source) -> Source:
         """Scattered columns are slow to read, so they are read once, as soon as they fit."""
+        if isinstance(source.matrix, Genotypes):  # Their scattered columns are read as quickly.
+            return source
         fits = self._linker.scheduler.job.budget.holds(8 * source.n_entries, share=1 / 8)
         return source.loaded() if fits else source

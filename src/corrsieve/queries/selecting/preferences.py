@@ -12,8 +12,18 @@ from corrsieve.queries.redundancy import tied_ranks
 from corrsieve.queries.request import Request
 from corrsieve.queries.selecting.links import strongest
 from corrsieve.queries.selecting.targets import UnusableTargetError, target_source
+from corrsieve.tables.genotypes.frequencies import minor_frequencies
+from corrsieve.tables.genotypes.matrix import Genotypes
 
-PREFERENCES = ("auto", "most_redundant", "least_redundant", "target", "fewest_gaps", "first")
+PREFERENCES = (
+    "auto",
+    "most_redundant",
+    "least_redundant",
+    "target",
+    "fewest_gaps",
+    "first",
+    "common",
+)
 # A column has clearly more gaps than another if it lacks this share of the rows more.
 _CLEARLY_MORE = 0.05
 
@@ -21,10 +31,14 @@ _CLEARLY_MORE = 0.05
 def rank_columns(
     prefer: Any, request: Request, forced: np.ndarray, y: Any, c2: Callable[[], np.ndarray]
 ) -> np.ndarray:
-    """Each column's turn, from 0. The `forced` come first. Ties go by C², and then by position."""
+    """Each column's turn, from 0. The `forced` come first. The last ties go by position."""
     source, is_named = request.sources[0], isinstance(prefer, str)
     name = one_of("prefer", prefer, PREFERENCES) if is_named else "priorities"
     keys = [] if is_named else [_by_priority(prefer, request)]
+    if name == "auto" and y is None and isinstance(source.matrix, Genotypes):
+        name = "common"
+    if name == "common":
+        keys.append(-minor_frequencies(source.matrix))
     if name in ("auto", "fewest_gaps"):
         gaps = count_gaps(source.matrix, request.job.measure.is_gap)
         keys.append(gaps if name == "fewest_gaps" else _tiers(gaps, _CLEARLY_MORE * source.n_rows))
@@ -36,7 +50,8 @@ def rank_columns(
         except UnusableTargetError:
             if name == "target":
                 raise
-    if name not in ("first", "priorities") and (not keys or len(np.unique(keys[-1])) < len(source)):
+    ties_by_c2 = name not in ("first", "priorities", "common")
+    if ties_by_c2 and (not keys or len(np.unique(keys[-1])) < len(source)):
         keys.append(tied_ranks(-c2() if name in ("auto", "most_redundant") else c2()))
     ranks = np.empty(len(source), np.intp)
     ranks[np.lexsort([*keys[::-1], ~forced])] = np.arange(len(source))

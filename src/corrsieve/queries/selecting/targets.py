@@ -9,9 +9,11 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
 from corrsieve.queries.request import Request
+from corrsieve.queries.rows import rows_by_id
 from corrsieve.tables import Table
+from corrsieve.tables.genotypes.matrix import Genotypes
 from corrsieve.tables.source import Source
-from corrsieve.tables.storage import held, is_sparse, is_stored
+from corrsieve.tables.storage import held, is_sparse, is_stored, read_columns
 from corrsieve.tables.table import NOT_NUMERIC
 
 _MOST_CLASSES = 1000
@@ -23,7 +25,17 @@ class UnusableTargetError(InputError):
 
 def target_source(y: Any, request: Request) -> Source:
     """The targets in `y`, on the rows that the request uses."""
-    return request.on_its_rows(Source.of(target_table(y, request.table.n_rows)))
+    return request.on_its_rows(Source.of(_in_line(y, request.table)))
+
+
+def _in_line(y: Any, table: Table) -> Table:
+    """People are matched by id, and one whom `y` lacks has gaps."""
+    is_labelled = isinstance(table.values, Genotypes) and hasattr(y, "iloc")
+    rows = rows_by_id(table, as_table(y)) if is_labelled else None
+    if rows is None:
+        return target_table(y, table.n_rows)
+    values = read_columns(target_table(y, len(y)).values)
+    return Table.of(np.where(rows < 0, np.nan, values[:, rows]).T)
 
 
 def target_table(y: Any, n_rows: int) -> Table:

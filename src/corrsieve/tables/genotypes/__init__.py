@@ -1,0 +1,1 @@
+"""Genotypes at two bits each, and where on the genome columns lie."""
