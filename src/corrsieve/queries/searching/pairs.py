@@ -7,14 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from corrsieve.engine.candidates import stable_order
+from corrsieve.engine.candidates import Candidates, stable_order
 from corrsieve.measures.significance import Freedom, unweighted_freedom
+from corrsieve.measures.significance.evidence import Evidence
 from corrsieve.tables.display import Shown, label_of
 
 # A column of the frame that describes `left` (0) or `right` (1): that side, a number for each
 # position of its table, and the labels that those numbers stand for, if any.
 Annotation = tuple[int, np.ndarray, Sequence[Hashable] | None]
 
+_ARRAYS = ("left", "right", "r", "n")
 _FORMATS = {"r": ".6f", "n": ",", "slope": ".4g", "slope_error": ".4g"}
 _FORMATS |= dict.fromkeys(("p_value", "p_adjusted", "q_value"), ".2g")
 
@@ -35,6 +37,8 @@ class Pairs(Shown):
         All the column names of the two tables, where they have names.
     shape : tuple of int
         The widths of the two tables.
+    test : {"tails", "t"}
+        What the p-values come from.
     stats : dict
         `pairs` in all; how many were `ruled_out_by_band`, `ruled_out_by_tiles` and
         `ruled_out_by_estimate`; how many were left to be `checked`; the `kernel` and the `bridges`.
@@ -51,6 +55,8 @@ class Pairs(Shown):
     stats: dict[str, Any]
     _skipped: Callable[[int], dict[int, str]] = field(repr=False)
     _freedom: tuple
+    test: str = "t"
+    _evidence: Evidence | None = None
     # Further columns of the frame, with a value for each pair.
     _by_pair: dict[str, np.ndarray] = field(default_factory=dict)
     _by_column: dict[str, Annotation] = field(default_factory=dict)
@@ -70,17 +76,55 @@ class Pairs(Shown):
 
     @cached_property
     def p_value(self) -> np.ndarray:
-        """Two-sided, from Student's t, for each pair taken alone."""
-        freedom = Freedom(*self._freedom)
-        return freedom.p_value(self.r, freedom.dimensions(self.n))
+        """Two-sided, by `test`, for each pair taken alone."""
+        return self._statistics["p_value"]
 
     @cached_property
     def p_adjusted(self) -> np.ndarray:
         """`p_value` times the number of pairs searched, at most 1 (Bonferroni)."""
         return np.minimum(self.p_value * self.stats["pairs"], 1.0)
 
+    @property
+    def q_value(self) -> np.ndarray | None:
+        """From `significant_pairs`: the least false-discovery rate that accepts each pair."""
+        return self._by_pair.get("q_value")
+
+    @property
+    def slope(self) -> np.ndarray | None:
+        """Of `left` regressed on `right`, for Pearson and cosine with `against` or `control`."""
+        return self._statistics.get("slope")
+
+    @property
+    def slope_error(self) -> np.ndarray | None:
+        """The standard error of `slope`."""
+        return self._statistics.get("slope_error")
+
+    @cached_property
+    def _statistics(self) -> dict[str, np.ndarray]:
+        """`_by_pair`, and what was put off until it is read."""
+        if self._evidence is not None:
+            return self._by_pair | self._evidence.columns(self.r, self.n)
+        if "p_value" in self._by_pair:
+            return self._by_pair
+        freedom = Freedom(*self._freedom)
+        return self._by_pair | {"p_value": freedom.p_value(self.r, freedom.dimensions(self.n))}
+
+    def _settled(self, **more: np.ndarray) -> "Pairs":
+        """The same pairs, with nothing put off."""
+        return replace(self, _evidence=None, _by_pair=self._statistics | more)
+
+    @staticmethod
+    def _merged(batches: "Sequence[Pairs]", sign: int) -> "Pairs":
+        """The batches of one search as one result, in order."""
+        parts = [{name: getattr(b, name) for name in _ARRAYS} | b._statistics for b in batches]
+        by_pair = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        arrays: Any = {name: by_pair.pop(name) for name in _ARRAYS}
+        whole = replace(batches[-1], **arrays, _evidence=None, _by_pair=by_pair)
+        return whole[Candidates.of(**arrays).ranking(sign)]
+
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_skipped": [self.skipped, self.skipped_against]}
+        state = Shown.__getstate__(self._settled())
+        return state | {"_skipped": [self.skipped, self.skipped_against]}
 
     @staticmethod
     def _upgrade(state: dict[str, Any], format: int) -> None:
@@ -91,9 +135,11 @@ class Pairs(Shown):
 
     def __getitem__(self, which: Any) -> "Pairs":
         which = [which] if isinstance(which, int | np.integer) else which
-        arrays = {name: getattr(self, name)[which] for name in ("left", "right", "r", "n")}
-        by_pair = {name: values[which] for name, values in self._by_pair.items()}
-        return replace(self, **arrays, _by_pair=by_pair)
+        whole = self._settled() if "_statistics" in vars(self) else self
+        arrays = {name: getattr(self, name)[which] for name in _ARRAYS}
+        by_pair = {name: values[which] for name, values in whole._by_pair.items()}
+        evidence = whole._evidence and whole._evidence[which]
+        return replace(self, **arrays, _evidence=evidence, _by_pair=by_pair)
 
     def __iter__(self) -> Iterator[tuple[int, int, float]]:
         """(left, right, r) for each pair."""
@@ -143,7 +189,8 @@ class Pairs(Shown):
         """The columns of a frame or file. `label(names, positions)` makes one of names."""
         left, right = label(self.left_names, self.left), label(self.right_names, self.right)
         columns = {"left": left, "right": right, "r": self.r, "n": self.n}
-        columns |= {"p_value": self.p_value, "p_adjusted": self.p_adjusted} | self._by_pair
+        columns |= {"p_value": self.p_value, "p_adjusted": self.p_adjusted}
+        columns |= dict(sorted(self._statistics.items()))  # q_value, slope and slope_error
         for name, (side, numbers, labels) in self._by_column.items():
             own = numbers[self.right if side else self.left]
             columns[name] = own if labels is None else label(labels, own)

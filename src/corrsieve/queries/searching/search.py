@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,31 @@ from corrsieve.engine.grades import OPEN
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.shards import Outcome
 from corrsieve.errors import InputError
+from corrsieve.measures.significance.evidence import Evidence, Examiner, used
+from corrsieve.queries.checks import one_of
+from corrsieve.queries.options import SearchOptions
 from corrsieve.queries.request import Request
 from corrsieve.queries.searching.pairs import Pairs
 from corrsieve.runtime.progress import Progress
 from corrsieve.tables import Table
+
+TESTS = ("tails", "t")
+# Whatever the budget, a result holds no larger copy of its columns.
+_MOST_COPIED = 256e6
+
+
+class PairOptions(SearchOptions, total=False):
+    test: str
 
 
 class Search(Request):
     """A request for pairs. Its ids count the numeric columns through both tables."""
 
     def __init__(self, data: Any, options: Any) -> None:
-        super().__init__(data, options)
+        self.test = one_of("test", options.get("test", TESTS[0]), TESTS)
+        super().__init__(data, options, PairOptions)
+        is_regression = len(self.tables) == 2 or options.get("control") is not None
+        self._slopes = is_regression and self.job.measure.linear
         self.widths = [len(source) for source in self.sources]
         self.scope = Scope.of(self.sources, self.job.window)
         self.outcome = Outcome(np.zeros(sum(self.widths), np.int8))
@@ -51,7 +66,7 @@ class Search(Request):
         self._require_columns()
         return found
 
-    def present(self, found: Candidates) -> Pairs:
+    def present(self, found: Candidates, is_batch: bool = False) -> Pairs:
         """Checked pairs, which are in order, in the caller's terms."""
         first, second = self.tables[0], self.tables[-1]
         right = found.right - self.widths[0] if len(self.tables) == 2 else found.right
@@ -67,6 +82,40 @@ class Search(Request):
             self._stats(),
             self._skipped(),
             tuple(self.job.measure.freedom),
+            self.test,
+            self._evidence(found, is_batch),
+        )
+
+    def present_batch(self, found: Candidates) -> Pairs:
+        """Checked pairs in any order, which are one of many batches."""
+        return self.present(found[found.ranking(self.sign)], is_batch=True)
+
+    def _evidence(self, found: Candidates, is_batch: bool) -> Evidence | None:
+        varies = self.job.measure.freedom.varies(found.n < self.job.n_rows).any()
+        if self.test == "t" and not self._slopes and not varies:
+            return None
+        if is_batch and len(found):
+            examiner = self._examiner_of_all
+        else:
+            examiner = self._examiner(np.flatnonzero(used(sum(self.widths), *found.arrays[:2])))
+        return examiner.evidence(found.left, found.right, found.n)
+
+    @cached_property
+    def _examiner_of_all(self) -> Examiner:
+        """Batches share it, so that each column is read once."""
+        return self._examiner(np.flatnonzero(self.outcome.verdicts == 0))
+
+    def _examiner(self, ids: np.ndarray) -> Examiner:
+        budget = self.job.budget
+        return Examiner(
+            self.job.measure,
+            self.sources,
+            ids,
+            self.job.team,
+            tails=self.test == "tails",
+            slopes=self._slopes,
+            room=budget.total / 8,
+            most_copied=min(budget.for_checks, _MOST_COPIED),
         )
 
     def _verdicts(self) -> list[np.ndarray]:

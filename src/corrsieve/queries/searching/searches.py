@@ -5,19 +5,17 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Above, PerColumn, Top
 from corrsieve.engine.grades import CLOSED, OPEN
 from corrsieve.queries.checks import checked_threshold, whole_number
-from corrsieve.queries.options import SearchOptions
 from corrsieve.queries.searching.capacity import Accumulator
 from corrsieve.queries.searching.forecast import likely_bar
 from corrsieve.queries.searching.pairs import Pairs
-from corrsieve.queries.searching.search import Search
+from corrsieve.queries.searching.search import PairOptions, Search
 from corrsieve.runtime.streams import stream
 
 
-def top_pairs(data: Any, k: int = 10, **options: Unpack[SearchOptions]) -> Pairs:
+def top_pairs(data: Any, k: int = 10, **options: Unpack[PairOptions]) -> Pairs:
     """The `k` most correlated pairs of columns, exactly.
 
     Parameters
@@ -41,6 +39,8 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[SearchOptions]) -> Pairs
     min_nonzero : int, optional
         A column is skipped if fewer values than this differ from its commonest, or for cosine from
         zero. By default 3 from 100 rows on, and 1 for fewer rows and for cosine.
+    test : {"tails", "t"}, default="tails"
+        Whether p-values allow for each column's own distribution, or are those of Student's t.
     n_jobs : int, optional
         Threads. By default every core that this process may use.
     max_memory : int or str, optional
@@ -73,7 +73,7 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[SearchOptions]) -> Pairs
     return request.present(found)
 
 
-def neighbors(data: Any, k: int = 5, **options: Unpack[SearchOptions]) -> Pairs:
+def neighbors(data: Any, k: int = 5, **options: Unpack[PairOptions]) -> Pairs:
     """Each column's `k` strongest partners: among the other columns, or among those of `against`.
 
     `left` is the column asked about. The options and the order are those of `top_pairs`.
@@ -92,7 +92,7 @@ def neighbors(data: Any, k: int = 5, **options: Unpack[SearchOptions]) -> Pairs:
     return request.present(request.run(PerColumn(request.sign, bars, k)))
 
 
-def pairs_above(data: Any, threshold: float, **options: Unpack[SearchOptions]) -> Pairs:
+def pairs_above(data: Any, threshold: float, **options: Unpack[PairOptions]) -> Pairs:
     """Every pair with |r| >= `threshold`, to within 1e-12.
 
     With a one-sided `sign` the threshold applies to r or to -r, and may be negative. The options
@@ -111,7 +111,7 @@ def pairs_above(data: Any, threshold: float, **options: Unpack[SearchOptions]) -
 
 
 def iter_pairs_above(
-    data: Any, threshold: float, **options: Unpack[SearchOptions]
+    data: Any, threshold: float, **options: Unpack[PairOptions]
 ) -> Iterator[Pairs]:
     """The pairs of `pairs_above` in batches, for a result of any size.
 
@@ -120,17 +120,14 @@ def iter_pairs_above(
     """
     request, collector = _above(data, threshold, options)
 
-    def present(found: Candidates) -> Pairs:
-        return request.present(found[found.ranking(request.sign)])
-
     def produce(emit: Callable[[Pairs], None], heed: Callable[[], None]) -> None:
-        collector.sink = lambda found: emit(present(found))
-        emit(present(request.run(collector, heed)))
+        collector.sink = lambda found: emit(request.present_batch(found))
+        emit(request.present_batch(request.run(collector, heed)))
 
     return stream(produce)
 
 
-def _above(data: Any, threshold: float, options: SearchOptions) -> tuple[Search, Above]:
+def _above(data: Any, threshold: float, options: PairOptions) -> tuple[Search, Above]:
     request = Search(data, options)
     collector = Above(request.sign, request.open_bars(), checked_threshold(threshold, request.sign))
     collector.batch = request.job.budget.batch
