@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from corrsieve import pairs_above
+from corrsieve import pairs_above, significant_pairs
 
 FRAME = pd.DataFrame(np.random.default_rng(0).standard_normal((30, 8)), columns=list("abcdefgh"))
 
@@ -94,22 +94,33 @@ def test_a_terminal_gets_a_table_without_escape_codes(command, monkeypatch):
 
 
 @pytest.mark.parametrize("sign", ["both", "negative"])
-def test_many_batches_are_sorted_while_they_are_few_and_else_streamed(command, monkeypatch, sign):
+def test_many_batches_are_sorted_while_they_are_few_and_else_streamed(command, sign):
     values = np.random.default_rng(0).integers(3, size=(12, 1500))
     np.save("t.npy", values)
     whole = pairs_above(values, 0.5, sign=sign).to_pandas()
-    monkeypatch.setattr("corrsieve.engine.budget.Budget.batch", 1000)
     arguments = ["pairs", "t.npy", "--above", 0.5, "--sign", sign, "-o", "out.parquet"]
-    assert "as they are found" not in command(*arguments).err
+    assert "as they are found" not in command(*arguments, "--max-memory", "80MB").err
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), whole)
 
-    monkeypatch.setattr(sys.modules["corrsieve.cli.pairs"], "_MOST_SORTED", 5000)
-    assert "as they are found" in command(*arguments).err
+    assert "as they are found" in command(*arguments, "--max-memory", "20MB").err
     streamed, whole = (
         frame.sort_values(["left", "right"], ignore_index=True)
         for frame in (pd.read_parquet("out.parquet"), whole)
     )
     pd.testing.assert_frame_equal(streamed, whole)
+
+
+@pytest.mark.parametrize("test", ["tails", "t"])
+@pytest.mark.parametrize(("flag", "rule"), [("--fdr", "fdr"), ("--max-p", "max_p")])
+def test_significant_pairs(command, flag, rule, test):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_t(3, (60, 30)) + rng.normal(size=(60, 1))).add_prefix("g")
+    frame.to_parquet("t.parquet")
+    arguments = ["pairs", "t.parquet", flag, 0.02, "--test", test, "--control", "g0"]
+    expected = significant_pairs(frame, **{rule: 0.02}, test=test, control=["g0"]).to_pandas()
+    assert list(expected)[5:] == ["p_adjusted", "q_value", "slope", "slope_error"]
+    pd.testing.assert_frame_equal(command(*arguments).frame, expected, atol=0)
+    assert command(*arguments, "--format", "table").out.count("\n") == 2 + len(expected) > 20
 
 
 def test_a_scheduler_gives_the_same_pairs(pairs):
@@ -126,6 +137,8 @@ def test_a_scheduler_gives_the_same_pairs(pairs):
     ("options", "cause"),
     [
         ("--top 1 --above 0.5", "only one of"),
+        ("--fdr 0.1 --max-p 0.5", "only one of --fdr and --max-p"),
+        ("--fdr 5", "--fdr must be above 0 and below 1"),
         ("--above 7", "threshold"),
         ("--target z", "no column is named 'z'"),
         ("--target site", "'site' cannot be used: not numeric"),

@@ -1,7 +1,7 @@
 """`corrsieve demo`."""
 
 from corrsieve.cli.options import Output
-from corrsieve.cli.pairs import show_pairs
+from corrsieve.cli.pairs.batches import show_pairs
 from corrsieve.cli.printing import notice
 
 

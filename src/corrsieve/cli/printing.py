@@ -15,6 +15,9 @@ _NUMBER_FORMATS: dict[str, Callable[[float], str]] = {
     "r": "{:.6f}".format,
     "p_value": _probability,
     "p_adjusted": _probability,
+    "q_value": _probability,
+    "slope": "{:.4g}".format,
+    "slope_error": "{:.4g}".format,
 }
 
 

@@ -53,6 +53,13 @@ class Summary(NamedTuple):
         whole = cls.of(np.hstack(values), np.hstack(counts), with_atoms)
         return whole._replace(mean=whole.mean + origin)
 
+    def pick(self, columns: np.ndarray) -> Self:
+        return type(self)(*(field.take(columns, axis=0) for field in self))
+
+    def put(self, columns: np.ndarray, other: Self, with_atoms: bool) -> None:
+        for field, values in zip(self, other if with_atoms else other[:-1], strict=False):
+            field[columns] = values
+
 
 def inverse(values: np.ndarray, least: float = 0) -> np.ndarray:
     """0 for values of `least` or less."""

@@ -13,6 +13,8 @@ from corrsieve.tables.source import Source
 from corrsieve.tables.storage import ALL, Matrix, is_sparse, read_columns
 from corrsieve.tables.views import pick_columns
 
+Fit = Callable[[np.ndarray], np.ndarray]
+
 CACHED_VALUES = 1 << 15
 _TALLEST_SLAB = 1 << 13
 
@@ -32,7 +34,7 @@ def summaries(
     return [*zip(groups, found, strict=True)]
 
 
-def fitted(fit: Callable[[np.ndarray], np.ndarray], columns: np.ndarray) -> tuple[np.ndarray, ...]:
+def fitted(fit: Fit, columns: np.ndarray) -> tuple[np.ndarray, ...]:
     """`fit` of columns that were first brought to a safe scale, and that scale."""
     gaps = ~np.isfinite(columns)
     scale = Moments.of(columns, centre=False).scale
@@ -40,13 +42,22 @@ def fitted(fit: Callable[[np.ndarray], np.ndarray], columns: np.ndarray) -> tupl
     return fit(columns), scale
 
 
-def take_out_means(measure: Measure, vectors: np.ndarray) -> np.ndarray:
+def summary_of(measure: Measure, fit: Fit, columns: np.ndarray, with_atoms: bool) -> Summary:
+    """Of recoded columns after `fit`, which may weight their rows."""
+    vectors, scale = fitted(fit, columns)
+    if not measure.reshapes:
+        found = Summary.of(vectors, 1.0, with_atoms)
+        return found._replace(mean=found.mean / scale, spread=found.spread / scale)
+    mean = np.zeros(len(vectors)) if measure.intercept else _take_out_means(measure, vectors)
+    found = Summary.of(vectors, 1.0, with_atoms)
+    return found._replace(mean=mean / scale, spread=np.hypot(found.mean, found.spread) / scale)
+
+
+def _take_out_means(measure: Measure, vectors: np.ndarray) -> np.ndarray:
     """Take out of reshaped vectors, in place, what a constant column becomes. Returns how much."""
-    if measure.intercept:
-        return np.zeros(len(vectors))
     present = np.isfinite(vectors)
     axes = present * measure.reshape(np.ones((1, measure.n_rows)))
-    axes *= inverse(np.sqrt(np.vecdot(axes, axes)), 1e-6)[:, None]
+    axes *= inverse(np.sqrt(np.vecdot(axes, axes)))[:, None]
     lengths = np.vecdot(np.where(present, vectors, 0), axes)
     vectors -= lengths[:, None] * axes
     return lengths / np.sqrt(np.maximum(present.sum(axis=1), 1))
@@ -59,10 +70,7 @@ def _of_dense(matrix: Matrix, with_atoms: bool) -> Summary:
 
 
 def _of_reshaped(measure: Measure, matrix: Matrix, with_atoms: bool) -> Summary:
-    vectors, scale = fitted(measure.reshape, read_columns(matrix))
-    mean = take_out_means(measure, vectors)
-    found = Summary.of(vectors, 1.0, with_atoms)
-    return found._replace(mean=mean / scale, spread=np.hypot(found.mean, found.spread) / scale)
+    return summary_of(measure, measure.reshape, read_columns(matrix), with_atoms)
 
 
 def _of_sparse(matrix: Matrix, with_atoms: bool) -> Summary:

@@ -28,17 +28,11 @@ def deflated(x: np.ndarray, y: np.ndarray, r: np.ndarray) -> np.ndarray:
     return np.minimum(r, np.sqrt(2 * best))
 
 
-def thinned(atoms: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """The atoms on rows where their columns vary less: as if some of the values had become 0."""
-    kept = variances.clip(1e-12, 1).astype(atoms.dtype)
-    rest = np.stack([np.zeros_like(kept), 1 - kept])[:, None]
-    return np.concatenate([np.stack([atoms[0] / np.sqrt(kept), atoms[1] * kept]), rest], axis=1)
-
-
 def _exponent(x: np.ndarray, y: np.ndarray, r: np.ndarray) -> np.ndarray:
     """K by Newton's method within a bracket, or at least r²/2."""
-    result, pairs = np.zeros(len(r)), np.arange(len(r))
-    t, low, high = _first_guess(x, y, r), np.zeros(len(r)), np.full(len(r), _LARGEST_T)
+    pairs: np.ndarray = np.arange(len(r))
+    result, t = np.zeros_like(r), _first_guess(x, y, r)
+    low, high = np.zeros_like(r), np.full_like(r, _LARGEST_T)
     for _ in range(_MOST_STEPS):
         t = t.astype(x.dtype)
         value, slope, curve = _cumulant(x, y, t)

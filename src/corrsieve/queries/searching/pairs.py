@@ -103,7 +103,7 @@ class Pairs(Shown):
     def _statistics(self) -> dict[str, np.ndarray]:
         """`_by_pair`, and what was put off until it is read."""
         if self._evidence is not None:
-            return self._by_pair | self._evidence.columns(self.r, self.n)
+            return self._by_pair | self._evidence.statistics(self.r, self.n)
         if "p_value" in self._by_pair:
             return self._by_pair
         freedom = Freedom(*self._freedom)

@@ -13,6 +13,7 @@ from corrsieve.engine.grades import OPEN
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.shards import Outcome
 from corrsieve.errors import InputError
+from corrsieve.measures.significance.conclusions import Question
 from corrsieve.measures.significance.evidence import Evidence, Examiner, used
 from corrsieve.queries.checks import one_of
 from corrsieve.queries.options import SearchOptions
@@ -98,7 +99,7 @@ class Search(Request):
             examiner = self._examiner_of_all
         else:
             examiner = self._examiner(np.flatnonzero(used(sum(self.widths), *found.arrays[:2])))
-        return examiner.evidence(found.left, found.right, found.n)
+        return examiner.evidence(found.left, found.right, found.r, found.n)
 
     @cached_property
     def _examiner_of_all(self) -> Examiner:
@@ -106,17 +107,9 @@ class Search(Request):
         return self._examiner(np.flatnonzero(self.outcome.verdicts == 0))
 
     def _examiner(self, ids: np.ndarray) -> Examiner:
-        budget = self.job.budget
-        return Examiner(
-            self.job.measure,
-            self.sources,
-            ids,
-            self.job.team,
-            tails=self.test == "tails",
-            slopes=self._slopes,
-            room=budget.total / 8,
-            most_copied=min(budget.for_checks, _MOST_COPIED),
-        )
+        job, question = self.job, Question(self.job.measure, self.test == "tails", self._slopes)
+        most_copied = min(job.budget.for_checks, _MOST_COPIED)
+        return Examiner(question, self.sources, ids, job.team, job.budget.total / 8, most_copied)
 
     def _verdicts(self) -> list[np.ndarray]:
         verdicts = self.outcome.verdicts
