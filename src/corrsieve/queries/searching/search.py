@@ -34,9 +34,9 @@ class PairOptions(SearchOptions, total=False):
 class Search(Request):
     """A request for pairs. Its ids count the numeric columns through both tables."""
 
-    def __init__(self, data: Any, options: Any) -> None:
+    def __init__(self, data: Any, options: Any, declared: type = PairOptions) -> None:
         self.test = one_of("test", options.get("test", TESTS[0]), TESTS)
-        super().__init__(data, options, PairOptions)
+        super().__init__(data, options, declared)
         is_regression = len(self.tables) == 2 or options.get("control") is not None
         self._slopes = is_regression and self.job.measure.linear
         self.widths = [len(source) for source in self.sources]
