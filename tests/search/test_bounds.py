@@ -34,13 +34,18 @@ class Recorder(Collector):
     gaps=st.sampled_from([0, 0, 0.01, 0.2]),
     method=st.sampled_from(ALL_METHODS),
     skew=st.sampled_from([0, 0.3, 3]),
+    covariates=st.sampled_from([0, 0, 1, 4]),
     choice=st.sampled_from(["whole", "whole mixed", "16 folded", "80 mixed", "4 principal"]),
 )
-def test_a_pair_exactly_on_its_bar_gets_through(kind, n_rows, seed, gaps, method, skew, choice):
+def test_a_pair_exactly_on_its_bar_gets_through(
+    kind, n_rows, seed, gaps, method, skew, covariates, choice
+):
     table = make_table(kind, (n_rows, 40), seed, gaps)
     measure = {"method": method, "min_overlap": 3}
     if skew and method in ("pearson", "cosine"):
         measure["sample_weight"] = np.random.default_rng(seed).exponential(size=n_rows) ** skew
+    if covariates and method != "cosine":
+        measure["control"] = make_table("counts", (n_rows, covariates), seed)
     truth = {pair[1:3]: pair[3] for pair in ranked_pairs(table, **measure)}
     request = Request(table, measure | {"min_nonzero": 1} | forced("sieve", bridges=choice))
     sieve = Route("sieve", 40).open(request.sources, request.job)

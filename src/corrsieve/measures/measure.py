@@ -189,7 +189,7 @@ class Measure:
 
     def drift(self, units: np.ndarray, present: np.ndarray) -> Any:
         """`Prepared.drift` for reshaped unit columns. At 1, no pair with gaps has a bound."""
-        return float(self.intercept)
+        return float(not self.linear)
 
     def prepare(self, source: Source, team: Team, compiled: bool = False) -> Prepared:
         """Compiled code needs the columns in memory. Otherwise stored ones may stay on disk."""

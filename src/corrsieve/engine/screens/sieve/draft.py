@@ -62,6 +62,8 @@ class Draft:
         columns, ids = self._at_hand(np.arange(span.start, span.stop))
         n_rows, height = self.job.n_rows, self.values.shape[1]
         drift = np.concatenate([side.drift for side in columns.sides])[ids]
+        leverage = np.concatenate([side.leverage for side in columns.sides])
+        self.facts["leverage"][span] = leverage[ids]
         outputs = self._moments[span], self.values[span], self.facts[span]
         step = max(8, _CACHED_BYTES // (8 * height) // 16 * 16)
 

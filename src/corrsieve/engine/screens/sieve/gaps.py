@@ -12,7 +12,7 @@ import numpy as np
 
 from corrsieve.engine.screens.sieve.draft import Draft
 from corrsieve.engine.screens.sieve.kernels.sketches import CHORD, REST, SCALE
-from corrsieve.measures.chords import chord_of
+from corrsieve.measures.chords import chord_of, refit_move
 
 # Between these shares of the columns are loose: the lower while the gaps allowed for stay few.
 _MOST_LOOSE, _FEWEST_LOOSE = 0.02, 0.002
@@ -42,6 +42,12 @@ class Gaps:
             )
             self.kept = np.sqrt(np.maximum(1 - removed - self._recentred, 1e-6))
             self.loose |= self.kept <= 1e-3
+            leverage = facts["leverage"]
+            most = max(
+                np.quantile(leverage[side], 1 - _MOST_LOOSE, method="higher") for side in sides
+            )
+            self._refitted = refit_move(removed, leverage, most)
+            self.loose |= leverage > most
 
     def widen(self, notes: np.ndarray, ids: np.ndarray) -> None:
         """Make the notes of sketches bound |r| on the rows that each pair shares."""
@@ -53,7 +59,8 @@ class Gaps:
             notes[:, SCALE] /= kept
             notes[:, REST] = np.sqrt(notes[:, REST] ** 2 + self._recentred[ids] + rounding) / kept
             drift = self.usual * self._n_rows**0.5 * facts["drift"] * facts["inverse_length"]
-            notes[:, CHORD] = chord_of(np.minimum(drift * (1 + facts["chord"]) / kept, 1))
+            moved = drift * (1 + facts["chord"]) + self._refitted[ids]
+            notes[:, CHORD] = chord_of(np.minimum(moved / kept, 1))
         notes[self.loose[ids], CHORD] = _ANY_CHORD
 
 

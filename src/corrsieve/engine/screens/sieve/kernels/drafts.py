@@ -24,17 +24,20 @@ LONGEST = 46_000.0
 ROUNDING = 0.501
 
 # `chord` is how far rounding turned the column, and `drift` is the measure's, in the draft's units.
+# `leverage` is that of its gaps in the measure's design.
 DRAFT = np.dtype(
     [
         ("inverse_length", np.float64),
         ("chord", np.float32),
         ("gaps", np.int32),
         ("drift", np.float64),
+        ("leverage", np.float64),
     ]
 )
 
 chord_of = inlined(chords.chord_of)
 radius_of = inlined(chords.radius_of)
+refit_move = inlined(chords.refit_move)
 
 
 @inlined
@@ -82,6 +85,16 @@ def write_drafts(
         facts[slot]["drift"] = drift[slot] * scale * gain
 
 
+@inlined
+def _refit_move(own: np.void, partner: np.void, squares: int) -> float:
+    """How far the design, fitted again, moves a draft that has these squares on the shared rows."""
+    if not partner["leverage"]:
+        return 0.0
+    length = 1 / own["inverse_length"]
+    lost = math.sqrt(max(length * length - squares, 0.0)) + ROUNDING * math.sqrt(partner["gaps"])
+    return refit_move(lost * lost, own["leverage"], partner["leverage"])
+
+
 @outlined
 def _estimate_with_gaps(table: tuple, left: int, right: int) -> tuple[float, float]:
     drafts, facts, height, centre, min_overlap = table
@@ -105,7 +118,9 @@ def _estimate_with_gaps(table: tuple, left: int, right: int) -> tuple[float, flo
     y_length = math.sqrt(max(total(second_squares) - y_sum * y_sum / shared, 1e-9))
     x_error = ROUNDING + facts[left]["drift"] * (height - facts[left]["gaps"] - shared)
     y_error = ROUNDING + facts[right]["drift"] * (height - facts[right]["gaps"] - shared)
-    chord = chord_of(x_error * root / x_length) + chord_of(y_error * root / y_length)
+    x_error = x_error * root + _refit_move(facts[left], facts[right], total(first_squares))
+    y_error = y_error * root + _refit_move(facts[right], facts[left], total(second_squares))
+    chord = chord_of(x_error / x_length) + chord_of(y_error / y_length)
     if chord >= 2:
         return 0.0, 2.0
     return (total(product) - x_sum * y_sum / shared) / (x_length * y_length), chord

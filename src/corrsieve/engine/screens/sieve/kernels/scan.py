@@ -13,6 +13,7 @@ from corrsieve.engine.screens.sieve.kernels.sketches import (
     ERROR,
     GAP_PLANE,
     GAPS,
+    LEVERAGE,
     NOTES,
     REST,
     SCALE,
@@ -137,6 +138,14 @@ def _sift_with_gaps(
         y_inverse = 1.0 / sqrt(max(y_squares - y_sum * y_sum * weight, 1e-6))
         x_error = own[ERROR] + x_lost * root * own[DRIFT]
         y_error = _notes(notes, ERROR, column) + y_lost * root * _notes(notes, DRIFT, column)
+        if own[LEVERAGE] > 0 or bits(_notes(notes, LEVERAGE, column) > 0.0):
+            leverage, errors = _notes(notes, LEVERAGE, column), _notes(notes, ERROR, column)
+            # As `chords.refit_move`, with margins for float32.
+            odds = 1.001 / max(0.9999 - leverage - own[LEVERAGE], 1e-12)
+            x_cut = sqrt(abs(own[SQUARES] * 1.000001 - x_squares)) + own[ERROR]
+            y_cut = sqrt(abs(squares * 1.000001 - y_squares)) + errors
+            x_error = x_error + x_cut * sqrt(odds * leverage)
+            y_error = y_error + y_cut * sqrt(odds * own[LEVERAGE])
         chords = chord_of(x_error * x_inverse) + chord_of(y_error * y_inverse)
         product = load(products, at, COLUMNS, np.float32) - x_sum * y_sum * weight
         product = max(product * sign, 0) if sign else abs(product)

@@ -18,9 +18,9 @@ LANES = 16
 EPSILON = 2.0**-24
 MIXING_STAGES = 8
 
-# A sketch's notes. The last five describe its integers, and only the test for gaps reads them.
-SCALE, REST, CHORD, SQUARES, SUM, ERROR, GAPS, DRIFT = range(8)
-NOTES = 8
+# A sketch's notes. The last six describe its integers, and only the test for gaps reads them.
+SCALE, REST, CHORD, SQUARES, SUM, ERROR, GAPS, DRIFT, LEVERAGE = range(9)
+NOTES = 9
 
 # The planes of a sketch. Only a table with many gaps has the last two.
 VALUE_PLANE, GAP_PLANE, SQUARE_PLANE = range(3)
@@ -160,6 +160,7 @@ def quantise(
         note[SQUARES], note[SUM] = total(rounded_squares) * (1 - square_error), whole_sum
         note[ERROR] = (error + draft_chord) / step
         note[GAPS] = facts[columns[slot]]["gaps"]
+        note[LEVERAGE] = facts[columns[slot]]["leverage"]
         note[DRIFT] = facts[columns[slot]]["drift"] * facts[columns[slot]]["inverse_length"] / step
 
 
