@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from corrsieve.learn.selection import DropCorrelated as DropCorrelated
     from corrsieve.learn.selection import SelectByCorrelation as SelectByCorrelation
     from corrsieve.learn.treelets.estimator import Treelets as Treelets
+    from corrsieve.queries.differential.result import DifferentialPairs as DifferentialPairs
+    from corrsieve.queries.differential.search import differential_pairs as differential_pairs
     from corrsieve.queries.redundancy import Redundancy as Redundancy
     from corrsieve.queries.scores import effective_columns as effective_columns
     from corrsieve.queries.scores import redundancy as redundancy
@@ -59,6 +61,8 @@ _HOMES = {
     "SelectByCorrelation": "learn.selection",
     "Report": "reporting",
     "report": "reporting",
+    "DifferentialPairs": "queries.differential.result",
+    "differential_pairs": "queries.differential.search",
     "Redundancy": "queries.redundancy",
     "Selection": "queries.selecting.selection",
     "drop_correlated": "queries.selecting.dropping",
