@@ -39,6 +39,10 @@ if TYPE_CHECKING:
     from corrsieve.queries.searching.searches import neighbors as neighbors
     from corrsieve.queries.searching.searches import pairs_above as pairs_above
     from corrsieve.queries.searching.searches import top_pairs as top_pairs
+    from corrsieve.queries.searching.significant import (
+        iter_significant_pairs as iter_significant_pairs,
+    )
+    from corrsieve.queries.searching.significant import significant_pairs as significant_pairs
     from corrsieve.queries.selecting.dropping import drop_correlated as drop_correlated
     from corrsieve.queries.selecting.selection import Selection as Selection
     from corrsieve.reporting import Report as Report
@@ -73,6 +77,8 @@ _HOMES = {
     "neighbors": "queries.searching.searches",
     "pairs_above": "queries.searching.searches",
     "top_pairs": "queries.searching.searches",
+    "iter_significant_pairs": "queries.searching.significant",
+    "significant_pairs": "queries.searching.significant",
     "Table": "tables",
     "read_table": "files",
 }
