@@ -74,7 +74,7 @@ def test_positions_names_and_reasons_are_the_callers():
     frame = pd.DataFrame(TABLE[:, :3], columns=["a", "<b>", "c\x1b[2J"])
     frame.insert(0, "city", "Oslo")
     frame.insert(2, "flat", 1.0)
-    pairs = cs.top_pairs(frame)
+    pairs = cs.top_pairs(frame, test="t")
     assert pairs.skipped == {0: "not numeric", 2: "constant"}
     assert sorted(pair[:2] for pair in pairs) == [(1, 3), (1, 4), (3, 4)]
     for row in pairs.to_pandas().itertuples():

@@ -131,7 +131,7 @@ class NeighborsTransformer(
         places, r = np.full((len(unasked), count), -1), np.full((len(unasked), count), -2.0)
         if count and not unasked.all() and np.count_nonzero(~void) > alone:
             options: Any = {"against": None if alone else rows.T, "sign": "positive"}
-            options |= {"method": _METHODS[self.effective_metric_], "min_nonzero": 0}
+            options |= {"method": _METHODS[self.effective_metric_], "min_nonzero": 0, "test": "t"}
             options |= {"n_jobs": self.n_jobs, "max_memory": self.max_memory, "progress": False}
             found, values = neighbors((rows if alone else queries).T, count, **options).to_arrays()
             places[:, : found.shape[1]], r[:, : found.shape[1]] = (

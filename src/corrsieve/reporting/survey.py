@@ -102,7 +102,7 @@ class Survey:
         positions = columns_to_cluster(self._ranked, self._top)
         among, searched = self._top, self._top.stats["pairs"]
         if searched > self._k:
-            among = pairs_above(self.table.select(positions), 0, **self._searching)
+            among = pairs_above(self.table.select(positions), 0, test="t", **self._searching)
         return find_groups(self.table, positions, among, searched)
 
     @cached_property

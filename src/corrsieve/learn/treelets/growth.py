@@ -144,6 +144,7 @@ def _merge_columns(
             units[:count, :n_rows].T,
             k=1,
             method="cosine",
+            test="t",
             sign=settings.sign,
             min_nonzero=1,
             n_jobs=settings.team.size,
