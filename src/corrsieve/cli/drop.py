@@ -42,7 +42,12 @@ def drop(
     reading: Reading,
     resources: Resources,
     cluster: Cluster,
-    above: Annotated[float, option(None, "R", "No two columns stay at R or stronger.")] = 0.9,
+    above: Annotated[
+        float | None, option(None, "R", "No two columns stay at R or stronger (0.9).")
+    ] = None,
+    max_vif: Annotated[
+        float | None, option(None, "V", "Go by VIFs, not pairs: none stays above V.")
+    ] = None,
     target: Annotated[
         list[str] | None, option(None, "COL", "Always kept, and displaces no column. Repeatable.")
     ] = None,
@@ -67,12 +72,15 @@ def drop(
 
     Examples:
         corrsieve drop data.csv --above 0.9 -o fewer.csv
+        corrsieve drop data.csv --max-vif 10 -o fewer.csv
         corrsieve drop houses.parquet --above 0.8 --target price -o fewer.parquet > dropped.csv
         corrsieve drop data.csv --keep age,income --prefer fewest-gaps
     """
     from corrsieve.files.writers.copying import Copy
     from corrsieve.files.writers.output import check_output
 
+    if max_vif is not None and (above is not None or sign is not None):
+        raise InputError(f"--max-vif does not go with {'--sign' if sign else '--above'}")
     if prefer is Prefer.TARGET and not target:
         raise InputError("--prefer target needs --target")
     if output is not None:
@@ -90,12 +98,17 @@ def drop(
                 raise
             notice(f"{error}; gaps and C² alone decide which columns stay")
 
+    from corrsieve.queries.collinear.pruning import drop_collinear
     from corrsieve.queries.selecting.dropping import drop_correlated
 
-    options |= resources.keywords() | {"sign": measuring.sign(sign), "keep": forced}
+    options |= resources.keywords() | {"keep": forced}
     options |= {"prefer": prefer.name.lower(), "y": y}
     with cluster.client() as client:
-        selection = drop_correlated(table, above, client=client, **options)
+        if max_vif is None:
+            options |= {"sign": measuring.sign(sign), "threshold": 0.9 if above is None else above}
+            selection = drop_correlated(table, client=client, **options)
+        else:
+            selection = drop_collinear(table, max_vif, client=client, **options)
     if copy is not None:
         copy.write(selection.kept)
         for note in copy.notes:
@@ -139,6 +152,8 @@ def _show(selection: "Selection", output: Output, abridged: bool) -> None:
         "partner": [None if at < 0 else at if names is None else str(names[at]) for at in partners],
         "r": selection.r[shown],
     }
+    if hasattr(selection, "vif"):
+        columns["vif"] = selection.vif[dropped]
     output.write([columns])
     if len(dropped) < len(selection.dropped):
         notice(f"these are the first {len(dropped)}: --format table, or a pipe, lists them all")

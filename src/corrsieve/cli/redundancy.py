@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
+from corrsieve.cli.collinear import show_vifs
 from corrsieve.cli.measuring import Measuring
 from corrsieve.cli.options import (
     Cluster,
@@ -35,6 +36,9 @@ def redundancy(
     adjusted: Annotated[
         bool, option(None, None, "Take off what chance alone adds to C².", "--adjusted")
     ] = False,
+    vif: Annotated[
+        bool, option(None, None, "Give VIFs in place of C², and name exact sums.", "--vif")
+    ] = False,
     top: Annotated[int | None, option(None, "K", "Only the K most redundant.", min=1)] = None,
 ) -> None:
     """Score how much each column repeats the others.
@@ -44,11 +48,14 @@ def redundancy(
 
     Examples:
         corrsieve redundancy data.csv
+        corrsieve redundancy data.csv --vif
         corrsieve redundancy genes.npy --adjusted -o scores.parquet
         corrsieve redundancy credit.csv --group 'bills=BILL_AMT*' --group 'paid=PAY_AMT*'
     """
     if group and top:
         raise InputError("give only one of --group and --top")
+    if vif and (group or adjusted):
+        raise InputError(f"--vif does not go with {'--group' if group else '--adjusted'}")
     output.protect(reading.inputs(file))
     source = reading.open(file)
 
@@ -56,9 +63,12 @@ def redundancy(
 
     groups = _groups(group, source) if group else {None: None}
     table, options = measuring.apply(source, source.table())
-    options |= resources.keywords() | {"adjusted": adjusted}
+    options |= resources.keywords()
     with cluster.client() as client:
-        found = score_groups(table, groups, client=client, **options)
+        if vif:
+            show_vifs(table, options | {"client": client}, top, output)
+            return
+        found = score_groups(table, groups, client=client, adjusted=adjusted, **options)
     notice_skipped(
         (
             {at: why for each in found.values() for at, why in each.skipped.items()},
