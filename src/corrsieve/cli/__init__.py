@@ -9,6 +9,7 @@ from collections.abc import Callable
 from corrsieve.cli.app import run
 from corrsieve.cli.demo import demo
 from corrsieve.cli.drop import drop
+from corrsieve.cli.groups import groups
 from corrsieve.cli.pairs import pairs
 from corrsieve.cli.redundancy import redundancy
 from corrsieve.cli.report import report
@@ -18,6 +19,7 @@ COMMANDS: list[Callable[..., None]] = [
     demo,
     pairs,
     redundancy,
+    groups,
     drop,
     treelets,
     report,
