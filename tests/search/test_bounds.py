@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from corrsieve.engine.collectors import Collector
 from corrsieve.engine.grades import CLOSED, LAST_PARTNER, grade
-from corrsieve.engine.routes import Route, sieve_layout
+from corrsieve.engine.routes import Route
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.band import Strips, may_meet
 from corrsieve.engine.screens.sieve.draft import Draft
+from corrsieve.engine.screens.sieve.layout import Layout
 from corrsieve.engine.screens.sieve.sweep import Index
 from corrsieve.queries.request import Request
 from tests.oracle import ranked_pairs
@@ -67,7 +68,7 @@ def test_a_pair_exactly_on_its_bar_gets_through(
 def test_strips_meet_at_the_bar_of_their_strongest_pair(kind, n_rows):
     table = make_table(kind, (n_rows, 4000))
     request = Request(table, {"n_jobs": 1})
-    draft = Draft(request.sources, request.job, sieve_layout(request.sources, request.job))
+    draft = Draft(request.sources, request.job, Layout.of(request.sources, request.job))
     scope = Scope.of(request.sources, None).among(draft.verdicts == 0)
     index = Index.of(draft, scope)
     strips = Strips(draft, scope.left, index.angles, index.gaps, scope)

@@ -56,8 +56,9 @@ class BlasScreen:
         team = self._job.team
         return (team, Team(1)) if count >= 4 * team.size or self._is_short else (Team(1), team)
 
-    def check(self, left: np.ndarray, right: np.ndarray, compiled: bool = False) -> Checked:
-        return self._columns.check(left, right, compiled)
+    def check(self, left: np.ndarray, right: np.ndarray) -> Checked:
+        many = len(left) * self._job.n_rows > self._job.tuning.few_checks
+        return self._columns.check(left, right, compiled=many)
 
     def tile(self, scope: Scope, team: Team) -> Tile:
         """One of the `tiles` of this screen's scope, with NaN for the pairs that do not count."""
@@ -107,8 +108,7 @@ def _dense_tile(sources: Sequence[Source], job: Job) -> Tile:
         doubtful = (radius > 0) & ~np.isnan(r)
         left, right = np.nonzero(doubtful if len(sources) == 2 else np.triu(doubtful, 1))
         if len(left):
-            many = len(left) * job.n_rows > job.tuning.few_checks
-            r[left, right] = screen.check(left, screen.scope.sides[-1][right], many)[0]
+            r[left, right] = screen.check(left, screen.scope.sides[-1][right])[0]
             if len(sources) == 1:
                 r[right, left] = r[left, right]
     return Tile(r, 0.0, n)

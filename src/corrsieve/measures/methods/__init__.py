@@ -14,6 +14,7 @@ METHODS = {
     "spearman": "corrsieve.measures.methods.spearman:Spearman",
     "cosine": "corrsieve.measures.measure:Cosine",
     "bicor": "corrsieve.measures.methods.bicor:Bicor",
+    "kendall": "corrsieve.measures.methods.kendall:Kendall",
 }
 
 
