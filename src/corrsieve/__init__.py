@@ -33,18 +33,15 @@ if TYPE_CHECKING:
     from corrsieve.learn.selection import DropCorrelated as DropCorrelated
     from corrsieve.learn.selection import SelectByCorrelation as SelectByCorrelation
     from corrsieve.learn.treelets.estimator import Treelets as Treelets
-<<<<<<< ours
-    from corrsieve.queries.differential.result import DifferentialPairs as DifferentialPairs
-    from corrsieve.queries.differential.search import differential_pairs as differential_pairs
-=======
     from corrsieve.queries.collinear.dependence import collinearity as collinearity
     from corrsieve.queries.collinear.pruning import drop_collinear as drop_collinear
     from corrsieve.queries.collinear.results import Collinearity as Collinearity
     from corrsieve.queries.collinear.results import CollinearSelection as CollinearSelection
     from corrsieve.queries.collinear.results import Dependency as Dependency
+    from corrsieve.queries.differential.result import DifferentialPairs as DifferentialPairs
+    from corrsieve.queries.differential.search import differential_pairs as differential_pairs
     from corrsieve.queries.grouping.clustering import groups as groups
     from corrsieve.queries.grouping.result import Groups as Groups
->>>>>>> theirs
     from corrsieve.queries.redundancy import Redundancy as Redundancy
     from corrsieve.queries.scores import effective_columns as effective_columns
     from corrsieve.queries.scores import redundancy as redundancy
@@ -91,10 +88,8 @@ _HOMES = {
     "neighbors": "queries.searching.searches",
     "pairs_above": "queries.searching.searches",
     "top_pairs": "queries.searching.searches",
-<<<<<<< ours
     "iter_significant_pairs": "queries.searching.significant",
     "significant_pairs": "queries.searching.significant",
-=======
     "DropCollinear": "learn.collinear",
     "NeighborsTransformer": "learn.graph",
     "GroupImportance": "learn.importance",
@@ -106,7 +101,6 @@ _HOMES = {
     "Dependency": "queries.collinear.results",
     "collinearity": "queries.collinear.dependence",
     "drop_collinear": "queries.collinear.pruning",
->>>>>>> theirs
     "Table": "tables",
     "read_table": "files",
 }

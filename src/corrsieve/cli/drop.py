@@ -15,6 +15,7 @@ from corrsieve.cli.options import (
 )
 from corrsieve.cli.printing import counted, notice
 from corrsieve.cli.reading import Reading, listed
+from corrsieve.cli.windows import R2, Windows, threshold
 from corrsieve.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,9 +23,11 @@ if TYPE_CHECKING:
 
     from corrsieve.files import InputFile
     from corrsieve.queries.selecting.selection import Selection
+    from corrsieve.tables import Table
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 _SHOWN = 50
+_THRESHOLD = 0.9
 
 
 class Prefer(StrEnum):
@@ -34,17 +37,20 @@ class Prefer(StrEnum):
     TARGET = "target"
     FEWEST_GAPS = "fewest-gaps"
     FIRST = "first"
+    COMMON = "common"
 
 
 def drop(
     file: File,
     measuring: Measuring,
+    windows: Windows,
     reading: Reading,
     resources: Resources,
     cluster: Cluster,
     above: Annotated[
-        float | None, option(None, "R", "No two columns stay at R or stronger (0.9).")
+        float | None, option(None, "R", f"No two columns stay at R or stronger ({_THRESHOLD}).")
     ] = None,
+    r2: R2 = None,
     max_vif: Annotated[
         float | None, option(None, "V", "Go by VIFs, not pairs: none stays above V.")
     ] = None,
@@ -57,6 +63,9 @@ def drop(
     prefer: Annotated[
         Prefer, option(None, None, "Who is kept first. auto goes by gaps, the target, and then C².")
     ] = Prefer.AUTO,
+    priority: Annotated[
+        Path | None, option(None, "FILE", "Names with p-values. The lowest is kept first.")
+    ] = None,
     output: Annotated[
         Path | None, option("Output", "FILE", "Write the kept columns here.", "-o", "--output")
     ] = None,
@@ -75,22 +84,26 @@ def drop(
         corrsieve drop data.csv --max-vif 10 -o fewer.csv
         corrsieve drop houses.parquet --above 0.8 --target price -o fewer.parquet > dropped.csv
         corrsieve drop data.csv --keep age,income --prefer fewest-gaps
+        corrsieve drop panel.bed --r2 0.2 --window 500kb -o pruned.bed
     """
-    from corrsieve.files.writers.copying import Copy
     from corrsieve.files.writers.output import check_output
 
+    above, inputs = threshold(above, r2), reading.inputs(file, windows.loci, priority)
     if max_vif is not None and (above is not None or sign is not None):
-        raise InputError(f"--max-vif does not go with {'--sign' if sign else '--above'}")
+        raise InputError(f"--max-vif does not go with {'--sign' if sign else '--above or --r2'}")
+    if priority is not None and prefer is not Prefer.AUTO:
+        raise InputError("give only one of --prefer and --priority")
     if prefer is Prefer.TARGET and not target:
         raise InputError("--prefer target needs --target")
     if output is not None:
-        check_output(output, reading.inputs(file))
+        check_output(output, inputs)
     source = reading.open(file)
-    copy = None if output is None else Copy(source, output)
+    copy = None if output is None else _copy(source, output, inputs)
     targets, forced = source.whole.find(listed(target, source)), listed(keep, source)
     table, options = measuring.apply(source, source.table(also=forced).without(targets))
+    table, window = windows.apply(table)
     y = None
-    if target and prefer in (Prefer.AUTO, Prefer.TARGET):
+    if target and priority is None and prefer in (Prefer.AUTO, Prefer.TARGET):
         try:
             y = _target_values(source, targets)
         except InputError as error:
@@ -102,10 +115,15 @@ def drop(
     from corrsieve.queries.selecting.dropping import drop_correlated
 
     options |= resources.keywords() | {"keep": forced}
-    options |= {"prefer": prefer.name.lower(), "y": y}
+    options |= window | {"prefer": prefer.name.lower(), "y": y}
+    if priority is not None:
+        options["prefer"] = _priorities(priority, table)
     with cluster.client() as client:
         if max_vif is None:
-            options |= {"sign": measuring.sign(sign), "threshold": 0.9 if above is None else above}
+            options |= {
+                "sign": measuring.sign(sign),
+                "threshold": _THRESHOLD if above is None else above,
+            }
             selection = drop_correlated(table, client=client, **options)
         else:
             selection = drop_collinear(table, max_vif, client=client, **options)
@@ -120,6 +138,27 @@ def drop(
         notice("wrote nothing: -o FILE writes the kept columns")
     else:
         notice(f"wrote {counted(len(selection.kept), 'column')} to {output}")
+
+
+def _copy(source: "InputFile", output: Path, inputs: list[Any]) -> Any:
+    from corrsieve.files.writers.variants import VariantCopy, is_for_plink
+
+    if is_for_plink(source, output):
+        return VariantCopy(source, output, inputs)
+    from corrsieve.files.writers.copying import Copy
+
+    return Copy(source, output)
+
+
+def _priorities(path: Path, table: "Table") -> "np.ndarray":
+    import numpy as np
+
+    from corrsieve.files.genotypes.annotation import read_p_values
+
+    p_values = read_p_values(path, table)
+    if lacking := int(np.isnan(p_values[table.positions]).sum()):
+        notice(f"{path} has no p-value for {counted(lacking, 'column')}, whose turns come last")
+    return -p_values
 
 
 def _target_values(source: "InputFile", positions: "np.ndarray") -> Any:

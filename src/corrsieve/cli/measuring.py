@@ -62,7 +62,7 @@ class Method:
 
 @dataclass
 class Measuring(Method):
-    """What r is, on which rows, and for which pairs."""
+    """What r is, and on which rows."""
 
     control: Annotated[
         list[str] | None, option(_PANEL, "COL", "Take out what these explain, as a,b. Repeatable.")
@@ -76,16 +76,12 @@ class Measuring(Method):
     gaps: Annotated[
         Gaps, option(_PANEL, None, "Use the rows that a pair shares, or fill gaps with means.")
     ] = Gaps.PAIRWISE
-    window: Annotated[
-        str | None, option(_PANEL, "N", "Only pairs that are at most N columns apart.")
-    ] = None
 
     def apply(self, source: "InputFile", table: "Table") -> "tuple[Table, dict[str, Any]]":
         """The table without the columns that these options use up, and the library's keywords."""
         from corrsieve.tables.storage import read_columns
 
-        keywords = self.keywords() | {"window": _number(self.window)}
-        keywords["gaps"] = self.gaps.value
+        keywords = self.keywords() | {"gaps": self.gaps.value}
         if self.control or self.control_file:
             table, keywords["control"] = self._covariates(source, table)
         if self.weights is None:
@@ -107,7 +103,8 @@ class Measuring(Method):
             return named_variables("control", names, source, table)
         _protect(self.control_file)
         file = InputFile(self.control_file)
-        if source.picked is not None and file.whole.n_rows == source.unpicked.n_rows:
+        by_id = source.is_genotypes and file.whole.row_labels is not None
+        if source.picked is not None and not by_id and file.whole.n_rows == source.unpicked.n_rows:
             file = InputFile(self.control_file)
             file.picked = source.picked
         file.options.columns = listed(self.control, file)

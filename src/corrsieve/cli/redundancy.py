@@ -1,5 +1,6 @@
 """`corrsieve redundancy`."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from corrsieve.cli.collinear import show_vifs
@@ -11,21 +12,38 @@ from corrsieve.cli.options import (
     Resources,
     option,
 )
-from corrsieve.cli.printing import notice, notice_skipped
+from corrsieve.cli.printing import counted, notice, notice_skipped
 from corrsieve.cli.reading import Reading, listed
+from corrsieve.cli.windows import Windows
 from corrsieve.errors import InputError
 
 if TYPE_CHECKING:
     from corrsieve.files import InputFile
     from corrsieve.queries.redundancy import Redundancy
+    from corrsieve.tables import Table
 
 _SHOWN = 50
+
+
+@dataclass
+class ScoreOutput(Output):
+    """A name that ends in .ldscore, under any compression, asks for the files that LDSC reads."""
+
+    def __post_init__(self) -> None:
+        from corrsieve.files.opening import extension_of
+
+        self.is_ldsc = self.output is not None and extension_of(self.output) == ".ldscore"
+        if not self.is_ldsc:
+            super().__post_init__()
+        elif self.format is not None:
+            raise InputError(f"--format does not fit the name {self.output}")
 
 
 def redundancy(
     file: File,
     measuring: Measuring,
-    output: Output,
+    windows: Windows,
+    output: ScoreOutput,
     reading: Reading,
     resources: Resources,
     cluster: Cluster,
@@ -51,19 +69,23 @@ def redundancy(
         corrsieve redundancy data.csv --vif
         corrsieve redundancy genes.npy --adjusted -o scores.parquet
         corrsieve redundancy credit.csv --group 'bills=BILL_AMT*' --group 'paid=PAY_AMT*'
+        corrsieve redundancy panel.bed --adjusted --gaps mean -o panel.l2.ldscore.gz
     """
     if group and top:
         raise InputError("give only one of --group and --top")
     if vif and (group or adjusted):
         raise InputError(f"--vif does not go with {'--group' if group else '--adjusted'}")
-    output.protect(reading.inputs(file))
+    output.protect(reading.inputs(file, windows.loci))
     source = reading.open(file)
 
     from corrsieve.queries.scores import score_groups
 
     groups = _groups(group, source) if group else {None: None}
     table, options = measuring.apply(source, source.table())
-    options |= resources.keywords()
+    table, window = windows.apply(table)
+    options |= window | resources.keywords()
+    if output.is_ldsc and (group or top or not adjusted or table.loci is None):
+        raise InputError("LD scores need --adjusted and loci, and take no --group or --top")
     with cluster.client() as client:
         if vif:
             show_vifs(table, options | {"client": client}, top, output)
@@ -75,7 +97,9 @@ def redundancy(
             source.whole.names,
         )
     )
-    if group:
+    if output.is_ldsc:
+        _write_ld_scores(table, found[None], output)
+    elif group:
         _show_groups(found, output)
     else:
         _show_columns(found[None], top, output)
@@ -92,6 +116,14 @@ def _groups(values: list[str], source: "InputFile") -> dict[Any, Any]:
             raise InputError(f"--group takes NAME=COLUMNS, such as bills=BILL_*, not {value!r}")
         groups.setdefault(name, []).extend(listed([columns], source))
     return groups
+
+
+def _write_ld_scores(table: "Table", scores: "Redundancy", output: Output) -> None:
+    from corrsieve.files.writers.variants import write_ld_scores
+
+    assert output.output is not None
+    write_ld_scores(table, scores.c2, output.output)
+    notice(f"wrote {counted(scores.n_scored, 'LD score')} to {output.output}")
 
 
 def _show_columns(scores: "Redundancy", top: int | None, output: Output) -> None:

@@ -6,7 +6,7 @@ Costs are nanoseconds on one core, and only need to be right to a factor of abou
 from dataclasses import dataclass
 from typing import Literal
 
-ScreenName = Literal["blas", "sieve", "sparse"]
+ScreenName = Literal["blas", "sieve", "sparse", "integers"]
 SummerName = Literal["tall", "wide", "sparse", "pairs"]
 
 
@@ -51,6 +51,9 @@ class Tuning:
     querying_cost: float = 100
     indexing_cost: float = 10
     sparse_sample: int = 256
+
+    # The integer route: the packed genotypes that it holds at once.
+    packed_bytes: float = 64e6
 
     # Sums: the longest side of a matrix of products, and the most that is kept between passes.
     longest_side: int = 4096

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from corrsieve.runtime.threads import spans
+from corrsieve.tables.genotypes.matrix import Genotypes
 from corrsieve.tables.storage import ALL, Matrix, is_sparse, read_block
 from corrsieve.tables.views import pick_columns
 
@@ -49,6 +50,8 @@ def count_gaps(matrix: Matrix, is_gap: IsGap) -> np.ndarray:
     (height, width), counts = matrix.shape, np.zeros(matrix.shape[1], np.intp)
     if matrix.dtype.kind != "f":
         return counts
+    if isinstance(matrix, Genotypes):
+        return matrix.counts[:, 3].astype(np.intp)
     if is_sparse(matrix):
         return np.diff(np.searchsorted(np.flatnonzero(is_gap(matrix.data)), matrix.indptr))
     for columns in spans(width, max(4096, _BLOCK_VALUES // height)):

@@ -11,7 +11,7 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
 from corrsieve.files.opening import import_extra
-from corrsieve.queries.rows import match_rows
+from corrsieve.queries.rows import match_rows, rows_by_id
 from corrsieve.tables import Table
 from corrsieve.tables.storage import read_columns
 from corrsieve.tables.table import ROW_LABELS
@@ -61,12 +61,17 @@ def read_variables(option: str, given: Any, data: Any, table: Table) -> tuple[Ta
         return named_variables(option, names, data, table)
     holder, own = opened(given)
     try:
-        match_rows(table, own, all(hasattr(each, "iloc") for each in (data, holder)))
+        if (rows := rows_by_id(table, own)) is None:
+            match_rows(table, own, all(hasattr(each, "iloc") for each in (data, holder)))
     except InputError as error:
         raise InputError(str(error).replace("`against`", f"`{option}`")) from None
     # Labels of the rows describe nothing, and would explain everything.
     others = [position for position, why in own.skipped.items() if why != ROW_LABELS]
-    return table, _columns(holder, own, sorted([*own.positions.tolist(), *others]))
+    found = _columns(holder, own, sorted([*own.positions.tolist(), *others]))
+    if rows is None:
+        return table, found
+    matched = (replace(v, values=np.where(rows < 0, np.nan, v.values[rows])) for v in found)
+    return table, Variables(matched)
 
 
 def named_variables(option: str, names: Any, data: Any, table: Table) -> tuple[Table, Variables]:

@@ -10,8 +10,8 @@ from corrsieve.files import as_table
 from corrsieve.queries.checks import one_of, require_known
 from corrsieve.queries.covariates import opened, read_variables
 from corrsieve.queries.options import SearchOptions, make_job
-from corrsieve.queries.rows import match_rows
-from corrsieve.queries.windows import placed_sources
+from corrsieve.queries.rows import in_line
+from corrsieve.queries.windows import placed_sources, with_loci
 from corrsieve.tables import Table
 from corrsieve.tables.source import Source
 
@@ -38,9 +38,10 @@ class Request:
             options = options | {"min_nonzero": 0}
         against, self.progress = options.get("against"), options.get("progress")
         _, table, options = read_tables(data, options)
-        self.tables = [table] if against is None else [table, as_table(against)]
+        tables = with_loci([table] if against is None else [table, as_table(against)], options)
+        indexed = all(hasattr(each, "iloc") for each in (data, against))
+        self.tables, among = in_line(tables, indexed, among)
         self.table, self._client = self.tables[0], options.get("client")
-        match_rows(self.table, self.tables[-1], all(hasattr(t, "iloc") for t in (data, against)))
         sources, window = placed_sources(self.tables, options, declared)
         self.job, self.sources, self._rows = make_job(sources, window, options, among)
         sign = self.job.measure.default_sign if options.get("sign") is None else options["sign"]

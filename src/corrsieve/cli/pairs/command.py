@@ -14,6 +14,7 @@ from corrsieve.cli.pairs.batches import show_pairs, sorted_if_few
 from corrsieve.cli.pairs.remarks import lone_observation, what_was_paired
 from corrsieve.cli.printing import notice
 from corrsieve.cli.reading import Reading, listed, turning_hint
+from corrsieve.cli.windows import R2, AgainstLoci, Windows, threshold
 from corrsieve.errors import InputError
 from corrsieve.runtime.memory import memory_budget
 
@@ -37,6 +38,7 @@ class Wanted:
         int | None, option(None, "K", f"The K strongest pairs (by default {_DEFAULT_TOP}).", min=1)
     ] = None
     above: Annotated[float | None, option(None, "R", "Every pair at R or stronger.")] = None
+    r2: R2 = None
     per_column: Annotated[
         int | None, option(None, "K", "Each column's K strongest partners.", min=1)
     ] = None
@@ -46,6 +48,7 @@ class Wanted:
     max_p: Annotated[float | None, option(None, "P", "Every pair with a p-value up to P.")] = None
 
     def __post_init__(self) -> None:
+        self.above, self.r2 = threshold(self.above, self.r2), None
         given = [name for name, value in vars(self).items() if value is not None]
         flags = [f"--{name.replace('_', '-')}" for name in given]
         if len(flags) > 1:
@@ -80,6 +83,7 @@ def pairs(
     file: File,
     wanted: Wanted,
     measuring: Measuring,
+    windows: Windows,
     output: Output,
     reading: Reading,
     resources: Resources,
@@ -93,6 +97,7 @@ def pairs(
     test: Annotated[
         Test, option(None, None, "P-values allow for each column's tails, or are Student's.")
     ] = Test.TAILS,
+    against_loci: AgainstLoci = None,
     sign: SignOption = None,
     min_nonzero: MinNonzero = None,
 ) -> None:
@@ -105,9 +110,10 @@ def pairs(
         corrsieve pairs houses.csv --target price --top 10
         corrsieve pairs genes.csv --fdr 0.05 --control batch,age -o pairs.parquet
     """
-    output.protect(reading.inputs(file, against))
+    output.protect(reading.inputs(file, against, windows.loci, against_loci))
     data, partners, keywords, hint = _tables(file, against, target, reading, measuring)
-    keywords |= resources.keywords() | {"against": partners, "test": test.value}
+    data, partners, window = windows.apply_to_both(data, partners, bool(against), against_loci)
+    keywords |= window | resources.keywords() | {"against": partners, "test": test.value}
     keywords |= {"sign": measuring.sign(sign), "min_nonzero": min_nonzero}
     with cluster.client() as client:
         found = wanted.search(data, not output.is_table, client=client, **keywords)

@@ -19,6 +19,7 @@ from corrsieve.queries.checks import one_of
 from corrsieve.queries.options import SearchOptions
 from corrsieve.queries.request import Request
 from corrsieve.queries.searching.pairs import Pairs
+from corrsieve.queries.windows import loci_columns
 from corrsieve.runtime.progress import Progress
 from corrsieve.tables import Table
 
@@ -85,6 +86,7 @@ class Search(Request):
             tuple(self.job.measure.freedom),
             self.test,
             self._evidence(found, is_batch),
+            _by_column=loci_columns(self.tables),
         )
 
     def present_batch(self, found: Candidates) -> Pairs:
