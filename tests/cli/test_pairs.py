@@ -123,6 +123,21 @@ def test_significant_pairs(command, flag, rule, test):
     assert command(*arguments, "--format", "table").out.count("\n") == 2 + len(expected) > 20
 
 
+@pytest.mark.parametrize("by", ["z", "difference"])
+def test_differences_between_two_groups(command, by):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 6))).add_prefix("g")
+    frame.assign(arm=["drug", "control"] * 20).to_csv("t.csv", index=False)
+    result = command("pairs", "t.csv", "--between", "arm", "--top", 1, "--by", by)
+    first, second = frame[1::2].corr(), frame[::2].corr()
+    scale = np.arctanh if by == "z" else np.asarray
+    left, right = max(
+        combinations(frame, 2), key=lambda at: abs(scale(first.loc[at]) - scale(second.loc[at]))
+    )
+    expected = [left, right, first.loc[left, right], second.loc[left, right]]
+    assert result.frame.iloc[0, :4].tolist() == pytest.approx(expected)
+    assert "r_first is that of 'control'" in result.err
+
+
 def test_a_scheduler_gives_the_same_pairs(pairs):
     from distributed import LocalCluster
 
@@ -138,6 +153,9 @@ def test_a_scheduler_gives_the_same_pairs(pairs):
     [
         ("--top 1 --above 0.5", "only one of"),
         ("--fdr 0.1 --max-p 0.5", "only one of --fdr and --max-p"),
+        ("--between site --fdr 0.1", "only one of --fdr and --between"),
+        ("--between site --test t", "only one of"),
+        ("--by z", "goes with --between"),
         ("--fdr 5", "--fdr must be above 0 and below 1"),
         ("--above 7", "threshold"),
         ("--target z", "no column is named 'z'"),

@@ -7,6 +7,7 @@ from corrsieve.cli.options import Output
 from corrsieve.cli.printing import notice, notice_skipped
 
 if TYPE_CHECKING:
+    from corrsieve.queries.differential.result import DifferentialPairs
     from corrsieve.queries.searching.pairs import Pairs
 
 _MOST_SORTED = 5_000_000
@@ -31,7 +32,7 @@ def sorted_if_few(batches: "Iterator[Pairs]", budget: int, sign: str) -> "Iterat
     yield held[0] if len(held) == 1 else held[0]._merged(held, SIGNS[sign])
 
 
-def show_pairs(found: "Iterable[Pairs]", output: Output) -> None:
+def show_pairs(found: "Iterable[Pairs | DifferentialPairs]", output: Output) -> None:
     """Deliver one or more batches of pairs, with a notice of the columns that were skipped."""
     from corrsieve.files.writers.writing import Named
 
@@ -42,11 +43,11 @@ def show_pairs(found: "Iterable[Pairs]", output: Output) -> None:
         batches = iter(found)
         last = next(batches)
         for batch in batches:
-            yield last._columns(named)
+            yield last.columns(named)
             last = batch
         # Only the last batch knows every column that was skipped.
         notice_skipped((last.skipped, last.left_names), (last.skipped_against, last.right_names))
-        yield last._columns(named)
+        yield last.columns(named)
 
     if not output.write(columns(), "pair"):
         notice("found no such pair")

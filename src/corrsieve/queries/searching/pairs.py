@@ -152,7 +152,7 @@ class Pairs(Shown):
         def label(names: Any, positions: np.ndarray) -> Any:
             return positions if names is None else pd.Index(names, tupleize_cols=False)[positions]
 
-        return pd.DataFrame(self._columns(label))
+        return pd.DataFrame(self.columns(label))
 
     def to_polars(self) -> Any:
         """As `to_pandas`. Names become text."""
@@ -163,7 +163,7 @@ class Pairs(Shown):
                 positions if names is None else pl.Series(list(map(str, names))).gather(positions)
             )
 
-        return pl.DataFrame(self._columns(label))
+        return pl.DataFrame(self.columns(label))
 
     def to_sparse(self) -> Any:
         """A `scipy.sparse.csr_array` of `shape`, with each r at [left, right]."""
@@ -185,7 +185,7 @@ class Pairs(Shown):
         partners[filled], r[filled] = self.right[order], self.r[order]
         return partners, r
 
-    def _columns(self, label: Callable[[Any, np.ndarray], Any]) -> dict[str, Any]:
+    def columns(self, label: Callable[[Any, np.ndarray], Any]) -> dict[str, Any]:
         """The columns of a frame or file. `label(names, positions)` makes one of names."""
         left, right = label(self.left_names, self.left), label(self.right_names, self.right)
         columns = {"left": left, "right": right, "r": self.r, "n": self.n}
@@ -201,7 +201,7 @@ class Pairs(Shown):
             return [label_of(names, at) for at in positions.tolist()]
 
         shown = self[: self.MOST_ROWS]
-        columns = shown._columns(label)
+        columns = shown.columns(label)
         formats = [_FORMATS.get(name, "") for name in columns]
         rows = [list(map(format, row, formats)) for row in zip(*columns.values(), strict=True)]
         title = f"{len(self):,} of {self.stats['pairs']:,} pairs ({self.method})"
