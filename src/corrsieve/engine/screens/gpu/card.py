@@ -9,6 +9,7 @@ import numpy as np
 
 from corrsieve.engine.job import Job
 from corrsieve.engine.screens import Screen
+from corrsieve.engine.screens.integers.packing import is_packed
 from corrsieve.engine.screens.proxy import Opener
 from corrsieve.errors import InputError, TooLargeError
 from corrsieve.files.opening import import_extra
@@ -23,7 +24,7 @@ def serves(sources: Sequence[Source], job: Job) -> bool:
     """Whether a job asks for a card, and is of a kind that runs there."""
     dense = not any(source.is_sparse for source in sources)
     suits = dense and job.measure.proxy is None and job.n_rows <= MOST_ROWS
-    return suits and job.device is not None
+    return job.device is not None and suits and not is_packed(sources, job)
 
 
 def open_screen(sources: Sequence[Source], job: Job, on_cpu: Opener) -> Screen:
