@@ -33,7 +33,7 @@ def collinearity(data: Any, **options: Unpack[Options]) -> Collinearity:
     >>> a, b, other = np.array([[1, 2, 4, 3, 7, 1], [2, 0, 1, 5, 1, 1], [0, 1, 0, 0, 1, 1]])
     >>> found = collinearity({"total": a + b, "a": a, "b": b, "other": other})
     >>> found.vif.round(2), found.dependencies
-    (array([ inf,  inf,  inf, 1.75]), [total = a + b])
+    (array([ inf,  inf,  inf, 1.69]), [total = a + b])
     """
     request = request_for(data, options, Options)
     table, measure, vectors = request.table, request.job.measure, Vectors(request)

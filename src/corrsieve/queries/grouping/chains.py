@@ -12,12 +12,10 @@ NONE = -1e30
 
 
 @compiled(allocates=False)
-def fold_tile(
-    r: Any, sign: int, linkage: int, rows: Any, slots: Any, weights: Any, outer: Any
-) -> None:
-    """Let each pair of a tile count towards the strength of its two groups."""
-    own, other = weights
-    for at in range(len(rows)):
+def fold_tile(r: Any, sign: int, linkage: int, groups: Any, outer: Any, part: Any) -> None:
+    """Let each pair in a `part` of a tile's rows count towards the strength of its two groups."""
+    rows, own, slots, other = groups
+    for at in part:
         values, row, weight = r[at], outer[rows[at]], own[at]
         for to in range(len(slots)):
             value, slot = values[to], np.uintp(slots[to])
@@ -26,6 +24,21 @@ def fold_tile(
                 row[slot] += weight * other[to] * value
             else:
                 row[slot] = min(row[slot], value) if linkage == COMPLETE else max(row[slot], value)
+
+
+@compiled(allocates=False)
+def meet(inside: Any, outer: Any, closed: Any, new: Any, slots: Any, rows: Any) -> None:
+    """Give `rows` their strengths with the `new` rows, which had these `slots`."""
+    inner, vacant, _, _, reach, targets, _ = inside
+    for row in rows:
+        for at in range(len(new)):
+            strength = outer[row, slots[at]]
+            # Rounding must not make the two directions differ, so the later new row decides.
+            if not vacant[row] or new[at] < row:
+                inner[row, new[at]] = inner[new[at], row] = strength
+        if vacant[row]:
+            inner[row, row] = NONE
+            reach[row], targets[row] = _strongest(outer[row], closed)
 
 
 @compiled(allocates=False)

@@ -51,9 +51,9 @@ class Frontier:
         fits = job.budget.holds(8 * source.n_entries, share=1 / 8)
         self._source, self._linker = source.loaded() if fits else source, linker
         self._linkage, self._start = _LINKAGES[linkage]
-        rows = min(3 * job.tuning.tile, job.budget.columns(8 * width, share=0.4, least=8))
+        rows = min(4 * job.tuning.tile, job.budget.columns(8 * width, share=0.4, least=8))
         rows = max(8, min(rows, job.budget.side(1, share=0.1)))
-        self._batch, self._side = max(2, rows // 6), widest_tile(job)
+        self._batch, self._side = max(2, rows // 8), widest_tile(job)
         self._outer = np.empty((rows, width))
         (leaders, targets), inner = np.zeros((2, rows), np.intp), np.full((rows, rows), NONE)
         vacant, sizes, reach, needs = np.full((4, rows), NONE)
@@ -103,16 +103,14 @@ class Frontier:
         row_of = np.full(width + 1, -1)
         row_of[slots] = new
         rows = row_of[self._slots]
+        team = self._linker.scheduler.job.team
         outer[new, :width] = self._start
         self._fold(rows, 1 / np.maximum(sizes, 1))
-        among = outer[np.ix_(new, slots)]
-        inside.inner[np.ix_(new, new)] = np.maximum(among, among.T)
-        inside.inner[new, new] = NONE
-        inside.inner[np.ix_(old, new)] = across = outer[np.ix_(old, slots)]
-        inside.inner[np.ix_(new, old)] = across.T
-        inside.leaders[new], inside.sizes[new] = self._leaders[slots], sizes[slots]
-        inside.vacant[new], inside.reach[new], inside.targets[new] = 0, 2, -1
         self._closed[slots], self._slots[rows >= 0] = NONE, -1
+        meet = partial(chains.meet, tuple(inside), outer, self._closed, new, slots)
+        team.map(meet, [*np.array_split(new, team.size), *np.array_split(old, team.size)])
+        inside.leaders[new], inside.sizes[new] = self._leaders[slots], sizes[slots]
+        inside.vacant[new] = 0
         for row in new[:: max(1, len(new) // 16)]:
             np.maximum(self._pull, outer[row, :width], out=self._pull)
 
@@ -120,17 +118,19 @@ class Frontier:
         """Count all pairs from the columns that have `rows` to those outside."""
         scheduler, source, slots = self._linker.scheduler.stage(0), self._source, self._slots
         job, entering = scheduler.job.alone(), np.flatnonzero(rows >= 0)
-        outside = np.flatnonzero(slots >= 0)
+        outside, team = np.flatnonzero(slots >= 0), scheduler.job.team
         runs = [outside[span] for span in even_spans(len(outside), self._side)]
         for span in even_spans(len(entering), min(self._side, 2 * self._batch)):
             left = entering[span]
             own = source.pick(left)
             tasks = (partial(tile_or_gaps, [own, source.pick(run)], job) for run in runs)
             tiles = scheduler.each(tasks, len(runs), 8 * len(left) * self._side)
+            # All of a group's columns go to one thread, so its sums have one order.
+            parts = [np.flatnonzero(rows[left] % team.size == at) for at in range(team.size)]
             for run, r in zip(runs, tiles, strict=True):
-                shares = weights[slots[left]], weights[slots[run]]
+                groups = rows[left], weights[slots[left]], slots[run], weights[slots[run]]
                 how = np.ascontiguousarray(r), self._linker.sign, self._linkage
-                chains.fold_tile(*how, rows[left], slots[run], shares, self._outer)
+                team.map(partial(chains.fold_tile, *how, groups, self._outer), parts)
 
     def _close_up(self) -> None:
         inside, kept = self._inside, np.flatnonzero(self._closed == 0)
