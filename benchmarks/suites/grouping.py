@@ -12,7 +12,7 @@ from benchmarks import datasets
 from benchmarks.harness import Race, allocated
 from corrsieve.runtime.memory import format_size
 
-_VIF_COLUMNS, _QUERIES = 4, 2000
+_VIF_COLUMNS, _QUERIES = 2, 2000
 
 
 def scipy_groups(table: np.ndarray, threshold: float) -> np.ndarray:

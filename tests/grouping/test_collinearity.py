@@ -191,7 +191,9 @@ def test_one_hot_ames_is_pruned_to_full_rank(shared):
     assert cs.drop_collinear(frame).support.sum() > 200
 
 
-@pytest.mark.parametrize("options", [{"window": 3}, {"min_overlap": 5}, {"max_vif": 0.5}])
+@pytest.mark.parametrize(
+    "options", [{"window": 3}, {"min_overlap": 5}, {"max_vif": 0.5}, {"method": "kendall"}]
+)
 def test_options_without_a_meaning_are_refused(options):
     with pytest.raises(cs.InputError, match=next(iter(options))):
         cs.drop_collinear(related(), **options)

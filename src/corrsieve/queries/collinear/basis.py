@@ -89,7 +89,8 @@ class Basis:
                 continue
             self._vif[:size], self._vif[size] = raised, 1 / left
             self._axes[size] = axis = residual / left**0.5
-            self._recipes[size, : size + 1] = recipe = np.append(-own, 1) / left**0.5
+            recipe = self._recipes[size, : size + 1]
+            recipe[:size], recipe[size] = own / -(left**0.5), left**-0.5
             self.members.append(column)
             size += 1
             shares = rest[at + 1 :] @ axis

@@ -16,12 +16,12 @@ def collinearity(data: Any, **options: Unpack[Options]) -> Collinearity:
     """Each column's variance inflation factor, and the sets of columns that are exactly dependent.
 
     A VIF is 1 / (1 - R²) of the column's regression on all the others and a constant. As in any
-    regression, a row with a gap in one of the columns is left out.
+    regression, a row with a gap in one of the columns is left out, unless `gaps="mean"`.
 
     Parameters
     ----------
     data : array, data frame, sparse matrix, AnnData, Zarr array or path
-    method, sample_weight, n_jobs, max_memory, progress
+    method, control, sample_weight, gaps, n_jobs, max_memory, progress
         As in `top_pairs`. With "cosine" the regressions have no constant.
 
     Returns
@@ -48,7 +48,7 @@ def collinearity(data: Any, **options: Unpack[Options]) -> Collinearity:
                 relations.append((columns, weights))
     vif = np.full(table.width, np.nan)
     vif[positions[basis.members]], vif[positions[dependent]] = np.maximum(basis.vif, 1), np.inf
-    verdicts = vectors.sums.verdicts
+    verdicts = vectors.verdicts
     judged = zip(table.positions[verdicts > 0].tolist(), verdicts[verdicts > 0], strict=True)
     skipped = table.skipped | {position: measure.reason(verdict) for position, verdict in judged}
     return Collinearity(

@@ -45,7 +45,7 @@ def drop_collinear(
         a preferred one near the limit, and so shut out unrelated columns, waits until last.
     keep : names, positions or patterns, optional
         These go first, and are kept whatever VIFs they give each other.
-    method, sample_weight, n_jobs, max_memory, progress
+    method, control, sample_weight, gaps, n_jobs, max_memory, progress
         As in `collinearity`.
 
     Returns
@@ -66,10 +66,9 @@ def drop_collinear(
     table, keep = request.table, options.get("keep")
     forced = np.isin(table.positions, [] if keep is None else table.locate(keep))
     vectors = Vectors(request)
-    usable, verdicts = vectors.usable, vectors.sums.verdicts
-    c2 = np.where(verdicts == 0, vectors.sums.c2, np.nan)
+    usable, verdicts = vectors.usable, vectors.verdicts
     prefer = options.get("prefer", "auto")
-    ranks = rank_columns(prefer, request, forced, options.get("y"), lambda: c2)
+    ranks = rank_columns(prefer, request, forced, options.get("y"), lambda: vectors.c2)
     first, rest = np.split(np.argsort(ranks[usable]), [np.count_nonzero(forced[usable])])
     positions, basis, vif = table.positions[usable], Basis(vectors), np.full(table.width, np.nan)
     with single_threaded_blas():

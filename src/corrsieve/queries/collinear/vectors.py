@@ -13,6 +13,7 @@ from corrsieve.measures.moments import Moments
 from corrsieve.measures.verdicts import count_gaps
 from corrsieve.queries.request import Request
 from corrsieve.queries.scores import sums_of
+from corrsieve.runtime.progress import Progress
 from corrsieve.runtime.threads import spans
 from corrsieve.tables.storage import ALL, read_block, read_columns
 from corrsieve.tables.views import pick_columns
@@ -25,8 +26,8 @@ _WELL_CONDITIONED = 1e5
 
 
 def request_for(data: Any, options: Any, declared: type) -> Request:
-    for name in ("window", "min_overlap", "client"):
-        if (value := options.get(name)) is not None and (name, value) != ("window", "all"):
+    for name in ("window", "loci", "min_overlap", "client"):
+        if (value := options.get(name)) is not None and (name, str(value)) != ("window", "all"):
             raise InputError(
                 f"{name} does not go with VIFs, which fit all columns on the same rows at once"
             )
@@ -34,12 +35,22 @@ def request_for(data: Any, options: Any, declared: type) -> Request:
     request.require_numbers()
     if type(measure := request.job.measure).correlate is not Measure.correlate:
         raise InputError(f"VIFs come from a regression, and method {measure.name!r} has none")
-    if min(len(request.sources[0]), measure.n_rows) > _LONGEST_SHORT_SIDE:
+    if (side := min(len(request.sources[0]), measure.n_rows)) > _LONGEST_SHORT_SIDE:
         raise TooLargeError(
             f"VIFs need at most {_LONGEST_SHORT_SIDE:,} rows or at most so many columns, and the "
             f"table is {measure.n_rows:,} × {len(request.sources[0]):,}. Drop correlated ones"
         )
+    request.job.budget.require(8 * 6 * side**2)
     return request
+
+
+def _plain_matrix(request: Request) -> np.ndarray | None:
+    """The matrix of r of a tall table in which every column is usable and has no gap."""
+    source, job = request.sources[0], request.job
+    if not 1 < len(source) < job.n_rows or count_gaps(source.matrix, Measure.is_gap).any():
+        return None
+    matrix = exact_tile([source], job).r
+    return None if np.isnan(matrix).any() else matrix
 
 
 class Vectors:
@@ -47,6 +58,8 @@ class Vectors:
 
     Attributes
     ----------
+    verdicts, c2 : ndarray of shape (n_columns,)
+        Of all the request's columns, on the rows that each pair shares.
     dimensions : int
         The most columns that can be independent on those rows.
     largest_vif : float
@@ -54,8 +67,13 @@ class Vectors:
     """
 
     def __init__(self, request: Request) -> None:
-        self._job, self._table, self.sums = request.job, request.table, sums_of(request)
-        self.usable = np.flatnonzero(self.sums.verdicts == 0)
+        self._job, self._table, self._progress = request.job, request.table, request.progress
+        if (matrix := _plain_matrix(request)) is None:
+            sums = sums_of(request)
+            self.verdicts, self.c2 = sums.verdicts, np.where(sums.verdicts == 0, sums.c2, np.nan)
+        else:
+            self.verdicts, self.c2 = np.zeros(len(matrix), np.int8), np.vecdot(matrix, matrix)
+        self._matrix, self.usable = matrix, np.flatnonzero(self.verdicts == 0)
         self._source = request.sources[0].pick(self.usable)
         measure, dtype = self._job.measure, self._source.matrix.dtype
         self.largest_vif = 1e11 if dtype.kind == "f" and dtype.itemsize < 8 else 1e14
@@ -64,21 +82,22 @@ class Vectors:
         self.n_rows = int(np.count_nonzero(self._complete))
         self.dimensions = self.n_rows - measure.freedom.fitted
         self.height = min(self.n_rows, len(self))
-        self._job.budget.require(8 * 6 * self.height**2)
 
     def __len__(self) -> int:
         return len(self.usable)
 
     def blocks(self, order: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Up to `width` of these columns at a time, and their vectors as rows. Flat ones are 0."""
-        for span in spans(len(order), max(width, self._job.slab // self.n_rows // 4)):
-            columns = order[span]
-            if len(self) <= self.n_rows:
-                vectors = self._factor[columns]
-            else:
-                ascending = np.sort(columns)
-                vectors = np.hstack([*self._units(ascending)])[ascending.searchsorted(columns)]
-            yield from ((columns[part], vectors[part]) for part in spans(len(columns), width))
+        with Progress("Fitting", self._progress) as bar:
+            for span in spans(len(order), max(width, self._job.slab // self.n_rows // 4)):
+                columns = order[span]
+                if len(self) <= self.n_rows:
+                    vectors = self._factor[columns]
+                else:
+                    ascending = np.sort(columns)
+                    vectors = np.hstack([*self._units(ascending)])[ascending.searchsorted(columns)]
+                yield from ((columns[part], vectors[part]) for part in spans(len(columns), width))
+                bar.advance(len(columns) / len(order))
 
     def scales(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For ascending columns: what turns their values into their vectors, and their means.
@@ -99,8 +118,11 @@ class Vectors:
         """A triangle whose rows have the same products as the columns, and are shorter."""
         from scipy.linalg import lapack, qr
 
-        if self._complete.all() and len(self) < self.dimensions:
-            factor, failed = lapack.dpotrf(exact_tile([self._source], self._job).r, lower=True)
+        if self._complete.all() and 0 < len(self) < self.dimensions:
+            matrix = (
+                exact_tile([self._source], self._job).r if self._matrix is None else self._matrix
+            )
+            factor, failed = lapack.dpotrf(matrix, lower=True)
             if not failed:
                 inverse = lapack.dtrtri(factor, lower=True)[0]
                 if np.vecdot(inverse.T, inverse.T).max() < _WELL_CONDITIONED:

@@ -43,8 +43,8 @@ def groups(
         Two groups merge while their strength is this or more: the tree is cut at 1 - `threshold`.
     linkage : {"average", "single", "complete"}, default="average"
         The strength of two groups is the mean, the highest or the lowest |r| of their pairs.
-    method, sign, sample_weight, window, min_overlap, n_jobs, max_memory, progress, client
-        As in `top_pairs`. With a one-sided `sign`, r or -r takes the place of |r|.
+    **options
+        Those of `redundancy`, and `sign`. With a one-sided one, r or -r takes the place of |r|.
 
     Returns
     -------
@@ -75,7 +75,7 @@ def groups(
         c2 = _c2_within(labels, source, linker.scheduler.stage(0.1))
     order = np.lexsort([tied_ranks(-c2), labels])[np.count_nonzero(~usable) :]
     request.outcome.verdicts = verdicts
-    tree = request.present(forest)
+    tree = request.present(forest if linkage == "single" else forest[:0])
     all_labels, all_c2 = np.full(table.width, -1), np.full(table.width, np.nan)
     all_labels[table.positions], all_c2[table.positions] = labels, c2
     return Groups(
