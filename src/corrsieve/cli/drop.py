@@ -101,7 +101,7 @@ def drop(
     copy = None if output is None else _copy(source, output, inputs)
     targets, forced = source.whole.find(listed(target, source)), listed(keep, source)
     table, options = measuring.apply(source, source.table(also=forced).without(targets))
-    table, window = windows.apply(table)
+    table, window = windows.apply(table, local=max_vif is None)
     y = None
     if target and priority is None and prefer in (Prefer.AUTO, Prefer.TARGET):
         try:

@@ -82,7 +82,7 @@ def redundancy(
 
     groups = _groups(group, source) if group else {None: None}
     table, options = measuring.apply(source, source.table())
-    table, window = windows.apply(table)
+    table, window = windows.apply(table, local=not vif)
     options |= window | resources.keywords()
     if output.is_ldsc and (group or top or not adjusted or table.loci is None):
         raise InputError("LD scores need --adjusted and loci, and take no --group or --top")

@@ -85,8 +85,12 @@ def _records(path: Path, wanted: dict[str, str | None], stamp: Stamp) -> Iterato
     """The `wanted` fields of each line. Without a header, they stand in that order."""
     stamp.verify(path)
     titles = list(wanted)
-    with path.open("rb") as file, through_compression(file, path, "r") as stream:
-        for number, line in enumerate(io.TextIOWrapper(stream, "utf-8-sig"), 1):
+    with (
+        path.open("rb") as file,
+        through_compression(file, path, "r") as stream,
+        io.TextIOWrapper(stream, "utf-8-sig") as lines,
+    ):
+        for number, line in enumerate(lines, 1):
             if line.startswith("#"):
                 titles = titles if line.startswith("##") else line[1:].split()
             elif fields := line.split():
