@@ -61,3 +61,11 @@ def test_options_that_do_not_go_with_vifs(command, houses, arguments):
     outcome = command(*arguments.split(), "houses.csv")
     assert outcome.status != 0
     assert "does not go with" in outcome.err
+
+
+def test_groups_keep_to_the_window(command, houses):
+    Path("loci.txt").write_text("a 1 100\nb 1 200\ntotal 1 300\nc 1 400\nnear 2 400\n")
+    assert command("groups", "houses.csv", "--r2", 0.8).frame["size"].max() == 2
+    outcome = command("groups", "houses.csv", "--r2", 0.8, "--loci", "loci.txt")
+    assert outcome.frame["size"].max() == 1
+    assert "within 1Mb" in outcome.err

@@ -7,11 +7,13 @@ from corrsieve.cli.measuring import Measuring, SignOption
 from corrsieve.cli.options import Cluster, File, Output, Resources, option
 from corrsieve.cli.printing import notice, notice_skipped
 from corrsieve.cli.reading import Reading
+from corrsieve.cli.windows import R2, Windows, threshold
 
 if TYPE_CHECKING:
     from corrsieve.queries.grouping.result import Groups
 
 _SHOWN = 50
+_THRESHOLD = 0.7
 
 
 class Linkage(StrEnum):
@@ -23,11 +25,15 @@ class Linkage(StrEnum):
 def groups(
     file: File,
     measuring: Measuring,
+    windows: Windows,
     output: Output,
     reading: Reading,
     resources: Resources,
     cluster: Cluster,
-    above: Annotated[float, option(None, "R", "Groups merge while they reach R.")] = 0.7,
+    above: Annotated[
+        float | None, option(None, "R", f"Groups merge while they reach R ({_THRESHOLD}).")
+    ] = None,
+    r2: R2 = None,
     linkage: Annotated[
         Linkage, option(None, None, "Go by the mean, the highest or the lowest |r| of two groups.")
     ] = Linkage.AVERAGE,
@@ -42,16 +48,21 @@ def groups(
         corrsieve groups data.csv --above 0.7
         corrsieve groups genes.npy --above 0.9 --linkage complete -o groups.parquet
     """
-    output.protect(reading.inputs(file))
+    above = threshold(_THRESHOLD if above is None and r2 is None else above, r2)
+    output.protect(reading.inputs(file, windows.loci))
     source = reading.open(file)
     table, options = measuring.apply(source, source.table())
+    table, window = windows.apply(table)
 
     from corrsieve.files.writers.writing import Named
     from corrsieve.queries.grouping import clustering
 
-    options |= resources.keywords() | {"sign": measuring.sign(sign), "linkage": linkage.value}
+    options |= (
+        window | resources.keywords() | {"sign": measuring.sign(sign), "linkage": linkage.value}
+    )
+    options |= {"threshold": above}
     with cluster.client() as client:
-        found = clustering.groups(table, above, client=client, **options)
+        found = clustering.groups(table, client=client, **options)
     notice_skipped((found.skipped, found.names))
     if output.is_table and output.output is None and output.format is None:
         _show_largest(found, output)
