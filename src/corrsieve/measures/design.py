@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from corrsieve.measures.methods.ranks import rank_again
-from corrsieve.measures.moments import Moments, to_units
+from corrsieve.measures.moments import Moments, to_units, try_centring
 from corrsieve.runtime.threads import spans
 
 # A column is explained, or a covariate repeated, if a fit leaves under this share of its length.
@@ -87,7 +87,8 @@ class Design:
         return leverage
 
     def _centre(self, columns: np.ndarray, present: np.ndarray, intercept: bool) -> None:
-        Moments.of(columns, intercept)
+        if not (intercept and present.all() and try_centring(columns)):
+            Moments.of(columns, intercept)
         if self.efficiency == 1 and (self.roots == 1).all():
             return
         columns *= self.roots

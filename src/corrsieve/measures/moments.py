@@ -95,6 +95,17 @@ def try_units(columns: np.ndarray, units: np.ndarray, centre: bool) -> np.ndarra
     return (squares > 1e-200) & (squares < 1e200)
 
 
+def try_centring(columns: np.ndarray) -> bool:
+    """A short cut that centres rows without gaps in place, unless one has an extreme scale."""
+    with np.errstate(all="ignore"):
+        squares = np.vecdot(columns, columns)
+    if not ((squares > 1e-100) & (squares < 1e100)).all():
+        return False
+    columns -= columns[:, :1].copy()
+    columns -= (columns @ np.full(columns.shape[1], 1 / columns.shape[1]))[:, None]
+    return True
+
+
 def _frame(low: np.ndarray, high: np.ndarray, centre: bool) -> tuple[np.ndarray, np.ndarray]:
     """The scale, which is 1 unless squares could overflow or vanish, and the pivot."""
     seen = low <= high

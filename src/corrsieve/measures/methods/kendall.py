@@ -1,6 +1,5 @@
 """Kendall's τ-b. Screens see Spearman's ρ, which lies within 1/3 of it once scaled by 2/3."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,9 +43,9 @@ class Kendall(Spearman):
             return balance / np.sqrt(own * other.astype(np.float64)), n
 
     def pair_kernel(self, columns: np.ndarray) -> PairKernel:
-        from corrsieve.measures.methods.kernels.kendall import correlate_pairs, order_columns
+        from corrsieve.measures.methods.kernels.kendall import prepare_pairs
 
-        return partial(correlate_pairs, order_columns(columns))
+        return prepare_pairs(columns)
 
 
 class _Freedom(Freedom):

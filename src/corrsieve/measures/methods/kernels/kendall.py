@@ -5,21 +5,28 @@ node has `FAN` children, and holds for each how many bits are set in the childre
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from corrsieve.simd.compiling import compiled, inlined
-from corrsieve.simd.vectors import count_bits, load, store
+from corrsieve.simd.vectors import count_bits, load, splat, store, total
 
 FAN_BITS, FAN = 4, 16
 # Row i says which children come after child i.
 _LATER = np.triu(np.ones((FAN, FAN), np.int32), 1).ravel()
+_LATER_SHORT, _ITSELF = _LATER.astype(np.int16), -np.eye(FAN, dtype=np.int16).ravel()
+# The pairs among so many rows that lie in one child and before it fit in an int16.
+_RUN = 256
+# Up to this many rows, it is quicker to count the bits of all pairs of rows.
+_SHORT = 192
 # The rows in order of value, gaps last; each row's place there, or -1; and where its ties lie.
 ORDER, PLACE, LOW, HIGH = range(4)
 
 
 @compiled
-def order_columns(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _order_columns(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sort signed ranks by counting. Also counts each column's values and its untied pairs."""
     width, height = columns.shape
     orders, counts = np.empty((width, 4, height), np.int32), np.empty(4 * height + 2, np.int32)
@@ -72,10 +79,37 @@ def _insert(words: np.ndarray, tree: np.ndarray, starts: np.ndarray, place: int)
 
 
 @inlined
+def _walk(
+    words: np.ndarray, tree: np.ndarray, starts: np.ndarray, order: np.ndarray, places: np.ndarray
+) -> int:
+    """The concordant pairs, without ties or gaps. Over a run, the root stays in a register."""
+    concordant, lower = 0, starts[:-1]
+    root, shift = starts[-1], 6 + FAN_BITS * len(lower)
+    for top in range(0, len(order), _RUN):
+        run, before, sums = order[top : top + _RUN], splat(np.int16(0), FAN), splat(np.int16(0), FAN)
+        for row in run:
+            place = np.int64(places[np.uint32(row)])
+            concordant += _below(words, tree, lower, place)
+            _insert(words, tree, lower, place)
+            at = (place >> shift) * FAN
+            sums += before & load(_ITSELF, at, FAN, np.int16)
+            before += load(_LATER_SHORT, at, FAN, np.int16)
+        fresh, upper = root + FAN, len(run)
+        store(tree, fresh, sums)
+        concordant += total(load(tree, fresh, FAN, np.int32))
+        store(tree, fresh, before)
+        for child in range(FAN - 1, -1, -1):
+            concordant += (upper - tree[fresh + child]) * tree[root + child]
+            upper = tree[fresh + child]
+            tree[root + child] += upper
+    return concordant
+
+
+@inlined
 def _walk_with_ties(
     words: np.ndarray, tree: np.ndarray, starts: np.ndarray, x: np.ndarray, y: np.ndarray, stop: int
-) -> tuple[int, int]:
-    """Concordant less discordant pairs, and the shared rows."""
+) -> int:
+    """Concordant less discordant pairs."""
     balance = seen = first = 0
     while first < stop:
         last = x[HIGH, x[ORDER, first]]
@@ -90,12 +124,16 @@ def _walk_with_ties(
                 if last < stop:
                     _insert(words, tree, starts, np.int64(y[PLACE, row]))
         first = last
-    return balance, seen
+    return balance
 
 
 @inlined
-def _untied_beside(own: np.ndarray, stop: int, other: np.ndarray) -> int:
-    """A column's untied pairs among the rows that another has."""
+def _beside(
+    own: np.ndarray, stop: int, untied: int, other: np.ndarray, other_stop: int
+) -> tuple[int, int]:
+    """A column's untied pairs, and its values, among the rows that another has."""
+    if other_stop == other.shape[1]:
+        return untied, stop
     untied = seen = below = 0
     for place in range(stop):
         row = own[ORDER, place]
@@ -103,7 +141,7 @@ def _untied_beside(own: np.ndarray, stop: int, other: np.ndarray) -> int:
         shared = other[PLACE, row] >= 0
         untied += below * shared
         seen += shared
-    return untied
+    return untied, seen
 
 
 @compiled(allocates=False)
@@ -118,29 +156,65 @@ def _correlate(
         x, y, own, other = orders[i], orders[j], untied[i], untied[j]
         words[:], tree[:] = 0, 0
         if own == other == most:
-            concordant, places = 0, y[PLACE]
-            for row in x[ORDER]:
-                place = np.int64(places[np.uint32(row)])
-                concordant += _below(words, tree, starts, place)
-                _insert(words, tree, starts, place)
+            concordant = _walk(words, tree, starts, x[ORDER], y[PLACE])
             r[pair], n[pair] = (2 * concordant - most) / most, height
             continue
-        balance, n[pair] = _walk_with_ties(words, tree, starts, x, y, present[i])
-        if n[pair] < present[i]:
-            own = _untied_beside(x, present[i], y)
-        if n[pair] < present[j]:
-            other = _untied_beside(y, present[j], x)
+        balance = _walk_with_ties(words, tree, starts, x, y, present[i])
+        own, n[pair] = _beside(x, present[i], own, y, present[j])
+        other, _ = _beside(y, present[j], other, x, present[i])
         r[pair] = balance / math.sqrt(own * float(other))
 
 
-def correlate_pairs(
+@compiled
+def _row_sets(orders: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """As bits, for each column and row: the rows below it, and those above. A gap has neither."""
+    width, _, height = orders.shape
+    words = -(-height // 64)
+    sets, before = np.zeros((width, 2, height * words), np.int64), np.zeros((height + 1, words), np.int64)
+    for at in range(width):
+        own, count = orders[at], present[at]
+        for place in range(count):
+            row = own[ORDER, place]
+            for word in range(words):
+                before[place + 1, word] = before[place, word]
+            before[place + 1, row >> 6] |= 1 << (row & 63)
+        for row in own[ORDER, :count]:
+            for word in range(words):
+                sets[at, 0, row * words + word] = before[own[LOW, row], word]
+                sets[at, 1, row * words + word] = before[count, word] ^ before[own[HIGH, row], word]
+    return sets
+
+
+@compiled(allocates=False)
+def _correlate_by_bits(
+    table: tuple, sets: np.ndarray, left: np.ndarray, right: np.ndarray, r: np.ndarray, n: np.ndarray
+) -> None:
+    orders, present, untied = table
+    for pair in range(len(left)):
+        i, j, balance = left[pair], right[pair], 0
+        own, agreeing, opposed = sets[i, 0], sets[j, 0], sets[j, 1]
+        for at in range(len(own)):
+            balance += count_bits(own[at] & agreeing[at]) - count_bits(own[at] & opposed[at])
+        x_untied, n[pair] = _beside(orders[i], present[i], untied[i], orders[j], present[j])
+        y_untied, _ = _beside(orders[j], present[j], untied[j], orders[i], present[i])
+        r[pair] = balance / math.sqrt(x_untied * float(y_untied))
+
+
+def prepare_pairs(columns: np.ndarray) -> Callable[..., None]:
+    """A function that writes τ-b and the shared rows of pairs among these signed ranks."""
+    table = _order_columns(columns)
+    if columns.shape[1] <= _SHORT:
+        return partial(_correlate_by_bits, table, _row_sets(*table[:2]))
+    return partial(_correlate_by_walks, table)
+
+
+def _correlate_by_walks(
     table: tuple, left: np.ndarray, right: np.ndarray, r: np.ndarray, n: np.ndarray
 ) -> None:
-    """Write τ-b and the shared rows of pairs among `order_columns`."""
     children, starts = table[0].shape[2] // 64 + 1, [0]
     words = np.empty(children, np.int64)
     while children > 1:
         children = -(-children // FAN)
         starts.append(starts[-1] + children * FAN)
-    scratch = words, np.empty(starts[-1], np.int32), np.array(starts[:-1], np.int64)
+    scratch = words, np.empty(starts[-1] + FAN, np.int32), np.array(starts[:-1], np.int64)
     _correlate(table, scratch, left, right, r, n)
