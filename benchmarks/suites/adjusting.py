@@ -21,6 +21,10 @@ def samples() -> pd.DataFrame:
     return pd.read_csv(datasets.FOLDER / "bladder.rows.csv", dtype="category")
 
 
+def is_cancer() -> np.ndarray:
+    return (samples()["cancer"] == "Cancer").to_numpy()
+
+
 def top_residuals(table: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
     design = pd.get_dummies(covariates).to_numpy(np.float64)
     directions, sizes, _ = np.linalg.svd(design, full_matrices=False)
@@ -39,21 +43,24 @@ def top_signs(table: np.ndarray) -> np.ndarray:
     return blocked_top(np.sign(table[first] - table[second]), K, centre=False)
 
 
-def top_fisher(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The largest |z|, from two products a tile and the tanh of the difference, which is quicker."""
+def top_fisher(table: np.ndarray, rows: np.ndarray, by_tanh: bool) -> np.ndarray:
+    """The largest |z|, from two products a tile. Comparing tanh of the differences is quicker."""
     groups = unit_columns(table[rows]), unit_columns(table[~rows])
     kept, bar = np.empty(0, np.float32), 0.0
     for top in range(0, table.shape[1], BLOCK):
         for start in range(top, table.shape[1], BLOCK):
             tiles = [each[top : top + BLOCK] @ each[start : start + BLOCK].T for each in groups]
             tiles = [np.triu(tile, 1) for tile in tiles] if top == start else tiles
+            tiles = tiles if by_tanh else [np.arctanh(tile, out=tile) for tile in tiles]
             gaps = np.abs(tiles[0] - tiles[1])
-            gaps /= np.subtract(1, np.multiply(*tiles, out=tiles[0]), out=tiles[0])
+            if by_tanh:
+                gaps /= np.subtract(1, np.multiply(*tiles, out=tiles[0]), out=tiles[0])
             if gaps.max() > bar:
                 kept = np.concatenate([kept, gaps[gaps > bar]])
                 kept = np.partition(kept, -K)[-K:]
                 bar = kept[0]
-    return np.arctanh(np.sort(kept)[::-1]) / np.sqrt(1 / (rows.sum() - 3) + 1 / ((~rows).sum() - 3))
+    kept = np.sort(np.arctanh(kept) if by_tanh else kept)[::-1]
+    return kept / np.sqrt(1 / (rows.sum() - 3) + 1 / ((~rows).sum() - 3))
 
 
 def same_z(ours: cs.DifferentialPairs, theirs: np.ndarray) -> None:
@@ -104,15 +111,16 @@ def cases() -> Iterator[Race]:
         8,
         prepare=bladder,
     )
-    yield Race(
-        "Top 100 by Fisher's z, bladder's cancer against the rest",
-        "two blocked products",
-        lambda: cs.differential_pairs(bladder(), samples()["cancer"] == "Cancer", K),
-        lambda: top_fisher(bladder(), (samples()["cancer"] == "Cancer").to_numpy()),
-        same_z,
-        5,
-        prepare=bladder,
-    )
+    for by_tanh, peer in enumerate(["two blocked products and `arctanh`", "the same, without it"]):
+        yield Race(
+            "Top 100 by Fisher's z, bladder's cancer against the rest",
+            peer,
+            lambda: cs.differential_pairs(bladder(), is_cancer(), K),
+            lambda by_tanh=by_tanh: top_fisher(bladder(), is_cancer(), bool(by_tanh)),
+            same_z,
+            5,
+            prepare=bladder,
+        )
     yield Race(
         "Top 100, Kendall, bladder",
         "`blocked_top` of signs",

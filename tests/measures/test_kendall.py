@@ -36,7 +36,7 @@ def test_searches_equal_the_brute_force(screen, kind, gaps, options):
     assert_searches_agree(table, store=store_for(screen), method="kendall", **options)
 
 
-@pytest.mark.parametrize("n_rows", [3, 63, 64, 65, 1024, 1100, 17_000])
+@pytest.mark.parametrize("n_rows", [3, 63, 64, 65, 192, 193, 1024, 1100, 17_000])
 @pytest.mark.parametrize("few_checks", [0, 1e9])
 def test_it_equals_scipy(n_rows, few_checks):
     table = make_table("factors", (n_rows, 5))
@@ -46,12 +46,13 @@ def test_it_equals_scipy(n_rows, few_checks):
     table[3::7, 3] = table[4::5, 4] = np.nan
     table[0, 0] = np.inf
     tuning = Tuning(screen="blas", few_checks=few_checks)
-    found = cs.top_pairs(table, method="kendall", tuning=tuning, min_overlap=3)
+    found = cs.top_pairs(table, method="kendall", tuning=tuning, min_overlap=3, test="t")
     assert len(found) == 10
-    for left, right, r in found:
+    for (left, right, r), p_value in zip(found, found.p_value, strict=True):
         x, y = table[~np.isnan(table[:, [left, right]]).any(axis=1)][:, [left, right]].T
         expected = stats.kendalltau(x, y, method="asymptotic")
         assert r == pytest.approx(expected.statistic, abs=1e-13)
+        assert p_value == pytest.approx(expected.pvalue, rel=1e-9)
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])

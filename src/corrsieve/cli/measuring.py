@@ -83,7 +83,9 @@ class Measuring(Method):
 
         keywords = self.keywords() | {"gaps": self.gaps.value}
         if self.control or self.control_file:
-            table, keywords["control"] = self._covariates(source, table)
+            table, keywords["control"] = described(
+                "control", self.control, self.control_file, source, table
+            )
         if self.weights is None:
             return table, keywords
         positions = source.whole.find([self.weights])
@@ -94,21 +96,24 @@ class Measuring(Method):
             "sample_weight": read_columns(column.values)[0]
         }
 
-    def _covariates(self, source: "InputFile", table: "Table") -> "tuple[Table, Variables]":
-        from corrsieve.files import InputFile
-        from corrsieve.queries.covariates import named_variables, read_variables
 
-        if self.control_file is None:
-            names = listed(self.control, source)
-            return named_variables("control", names, source, table)
-        _protect(self.control_file)
-        file = InputFile(self.control_file)
-        by_id = source.is_genotypes and file.whole.row_labels is not None
-        if source.picked is not None and not by_id and file.whole.n_rows == source.unpicked.n_rows:
-            file = InputFile(self.control_file)
-            file.picked = source.picked
-        file.options.columns = listed(self.control, file)
-        return read_variables("control", file, source, table)
+def described(
+    what: str, names: list[str] | None, path: str | None, source: "InputFile", table: "Table"
+) -> "tuple[Table, Variables]":
+    """The columns that describe the rows, from `source` or another file, and the table's rest."""
+    from corrsieve.files import InputFile
+    from corrsieve.queries.covariates import named_variables, read_variables
+
+    if path is None:
+        return named_variables(what, listed(names, source), source, table)
+    _protect(path)
+    file = InputFile(path)
+    by_id = source.is_genotypes and file.whole.row_labels is not None
+    if source.picked is not None and not by_id and file.whole.n_rows == source.unpicked.n_rows:
+        file = InputFile(path)
+        file.picked = source.picked
+    file.options.columns = listed(names, file)
+    return read_variables(what, file, source, table)
 
 
 def _protect(file: str) -> None:

@@ -13,7 +13,8 @@ from corrsieve.errors import InputError
 from corrsieve.files import as_table
 from corrsieve.learn.inputs import checked_count, refusing_input
 from corrsieve.queries.checks import checked_threshold
-from corrsieve.queries.options import Sign, SignedOptions
+from corrsieve.queries.covariates import read_variables
+from corrsieve.queries.options import Gaps, Sign, SignedOptions
 from corrsieve.queries.request import Request
 from corrsieve.queries.selecting.choosing import choose_columns
 from corrsieve.queries.selecting.dropping import drop_correlated
@@ -44,6 +45,14 @@ class _Selector(SelectorMixin, Stored, BaseEstimator):
             with refusing_input():
                 X = validate_data(self, X, skip_check_array=mapped, accept_sparse=True, **checks)
         return as_table(X)
+
+    def _read(self, X: Any) -> tuple[Table, dict[str, Any]]:
+        """The table less its covariates, and the parameters as the functions take them."""
+        table, options = self._table(X), self.get_params(deep=False)
+        if options["control"] is not None:
+            holder = X if _is_frame(X) else table
+            table, options["control"] = read_variables("control", options["control"], holder, table)
+        return table, options
 
     def _check_names(self, frame: Any, reset: bool) -> None:
         """Names may repeat, which scikit-learn's own check refuses."""
@@ -100,7 +109,9 @@ class DropCorrelated(_Selector):
         by |r| with `y` if there is one, and then by the higher C².
     keep : names, positions or patterns, optional
         These go first, and are kept even where they are correlated with each other.
-    method, sign, window, min_overlap, n_jobs, max_memory
+    control : names or positions of columns of X, optional
+        Covariates, which are kept and take no other part.
+    method, sign, gaps, window, min_overlap, n_jobs, max_memory
         As in `top_pairs`.
 
     Attributes
@@ -125,6 +136,8 @@ class DropCorrelated(_Selector):
         keep: Any = None,
         method: str = "pearson",
         sign: Sign | None = None,
+        control: Any = None,
+        gaps: Gaps = "pairwise",
         window: int | str | None = None,
         min_overlap: float | None = None,
         n_jobs: int | None = None,
@@ -135,6 +148,8 @@ class DropCorrelated(_Selector):
         self.keep = keep
         self.method = method
         self.sign = sign
+        self.control = control
+        self.gaps = gaps
         self.window = window
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
@@ -149,8 +164,8 @@ class DropCorrelated(_Selector):
         y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
             Used with `prefer="auto"` or "target". Text is read as class labels.
         """
-        options = self.get_params(deep=False)
-        self.selection_ = drop_correlated(self._table(X), y=y, progress=False, **options)
+        table, options = self._read(X)
+        self.selection_ = drop_correlated(table, y=y, progress=False, **options)
         self.support_ = self.selection_.support
         return self
 
@@ -172,7 +187,9 @@ class SelectByCorrelation(_Selector):
         Rank columns by their |r|, r or -r with the target.
     window : int, optional
         `max_correlation` applies only to columns that are at most so far apart.
-    method, min_overlap, n_jobs, max_memory
+    control : names or positions of columns of X, optional
+        Covariates, which are taken out of the columns and the targets, and are never chosen.
+    method, gaps, min_overlap, n_jobs, max_memory
         As in `top_pairs`.
 
     Attributes
@@ -199,6 +216,8 @@ class SelectByCorrelation(_Selector):
         max_correlation: float | None = None,
         method: str = "pearson",
         sign: Sign | None = None,
+        control: Any = None,
+        gaps: Gaps = "pairwise",
         window: int | str | None = None,
         min_overlap: float | None = None,
         n_jobs: int | None = None,
@@ -208,6 +227,8 @@ class SelectByCorrelation(_Selector):
         self.max_correlation = max_correlation
         self.method = method
         self.sign = sign
+        self.control = control
+        self.gaps = gaps
         self.window = window
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
@@ -226,9 +247,8 @@ class SelectByCorrelation(_Selector):
             raise InputError(
                 "SelectByCorrelation requires y to be passed, but the target y is None"
             )
-        table = self._table(X)
+        table, options = self._read(X)
         k = min(checked_count("k", self.k), table.width)
-        options = self.get_params(deep=False)
         del options["k"], options["max_correlation"]
         request, repeats = Request(table, options, SignedOptions), None
         if self.max_correlation is not None:

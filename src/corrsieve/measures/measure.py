@@ -43,6 +43,7 @@ class Prepared(NamedTuple):
     drift : ndarray of shape (n_columns,)
         Fitting a column again on N of its rows, without L others, moves its `values` there by a
         length of at most drift · L · √N, apart from that centring and a change of scale.
+        Where no bound is known, it is at least the column's length.
     leverage : ndarray of shape (n_columns,)
         With a design: `Design.leverage` of each column's gaps. A column that loses the squares E to
         a partner's gaps moves, besides, by at most √(E · partner's / (1 - partner's - own)).
@@ -187,10 +188,6 @@ class Measure:
         """As `reshape`, for columns that have lost rows since they were recoded."""
         return self.reshape(columns)
 
-    def drift(self, units: np.ndarray, present: np.ndarray) -> Any:
-        """`Prepared.drift` for reshaped unit columns. At 1, no pair with gaps has a bound."""
-        return float(not self.linear)
-
     def prepare(self, source: Source, team: Team, compiled: bool = False) -> Prepared:
         """Compiled code needs the columns in memory. Otherwise stored ones may stay on disk."""
         matrix, (drift, leverage) = self.recode(source, team, compiled), np.zeros((2, len(source)))
@@ -199,15 +196,13 @@ class Measure:
         vectors = np.empty(matrix.shape[::-1])
 
         def reshape(span: slice) -> None:
-            units = self.reshape(read_columns(matrix, ALL, span))
-            present = np.isfinite(units)
-            to_units(units, centre=False)
-            drift[span] = self.drift(units, present)
-            if self.design is not None and self.intercept:
-                leverage[span] = self.design.leverage(present)
-            vectors[span] = units if present.all() else np.where(present, units, np.nan)
+            vectors[span] = columns = self.reshape(read_columns(matrix, ALL, span))
+            if not self.linear:
+                drift[span] = np.fmax.reduce(np.abs(columns), axis=1, initial=0) * self.n_rows**0.5
+            elif self.design is not None and self.intercept and np.isnan(columns.sum()):
+                leverage[span] = self.design.leverage(np.isfinite(columns))
 
-        team.map(reshape, spans(len(source), _CACHED_VALUES // self.n_rows + 1))
+        team.map(reshape, spans(len(source), 2 * _CACHED_VALUES // self.n_rows + 1))
         return Prepared(vectors.T, matrix, drift, leverage)
 
     def correlate(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -86,7 +86,11 @@ def _walk(
     concordant, lower = 0, starts[:-1]
     root, shift = starts[-1], 6 + FAN_BITS * len(lower)
     for top in range(0, len(order), _RUN):
-        run, before, sums = order[top : top + _RUN], splat(np.int16(0), FAN), splat(np.int16(0), FAN)
+        run, before, sums = (
+            order[top : top + _RUN],
+            splat(np.int16(0), FAN),
+            splat(np.int16(0), FAN),
+        )
         for row in run:
             place = np.int64(places[np.uint32(row)])
             concordant += _below(words, tree, lower, place)
@@ -170,7 +174,10 @@ def _row_sets(orders: np.ndarray, present: np.ndarray) -> np.ndarray:
     """As bits, for each column and row: the rows below it, and those above. A gap has neither."""
     width, _, height = orders.shape
     words = -(-height // 64)
-    sets, before = np.zeros((width, 2, height * words), np.int64), np.zeros((height + 1, words), np.int64)
+    sets, before = (
+        np.zeros((width, 2, height * words), np.int64),
+        np.zeros((height + 1, words), np.int64),
+    )
     for at in range(width):
         own, count = orders[at], present[at]
         for place in range(count):
@@ -187,7 +194,12 @@ def _row_sets(orders: np.ndarray, present: np.ndarray) -> np.ndarray:
 
 @compiled(allocates=False)
 def _correlate_by_bits(
-    table: tuple, sets: np.ndarray, left: np.ndarray, right: np.ndarray, r: np.ndarray, n: np.ndarray
+    table: tuple,
+    sets: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    r: np.ndarray,
+    n: np.ndarray,
 ) -> None:
     orders, present, untied = table
     for pair in range(len(left)):
