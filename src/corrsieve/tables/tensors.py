@@ -35,13 +35,9 @@ class TensorMatrix:
         return self.read(slice(0, 0), slice(0, 0)).dtype
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
-        return to_array(self.tensor[rows, columns])
-
-
-def to_array(tensor: Any) -> np.ndarray:
-    """A dense tensor from any device. NumPy has no bfloat16, so narrow floats become float32."""
-    narrow = tensor.is_floating_point() and tensor.element_size() < 4
-    return (tensor.cpu().float() if narrow else tensor).numpy(force=True)
+        block = self.tensor[rows, columns].cpu()
+        narrow = block.is_floating_point() and block.element_size() < 4  # NumPy has no bfloat16.
+        return (block.float() if narrow else block).numpy(force=True)
 
 
 def card_of(matrix: Matrix) -> str | None:
@@ -53,15 +49,22 @@ def card_of(matrix: Matrix) -> str | None:
 
 def tensor_of(matrix: Matrix) -> Any:
     """The numbers of such a matrix as a tensor on that card, and otherwise None."""
-    if isinstance(matrix, TensorMatrix):
-        return matrix.tensor
     if card_of(matrix) is None:
         return None
+    tensor, rows, columns = _picks(matrix)
+    if (len(rows), len(columns)) == tensor.shape:
+        return tensor
+    import torch
+
+    down, across = (torch.as_tensor(picks, device=tensor.device) for picks in (rows, columns))
+    return tensor[down[:, None], across]
+
+
+def _picks(matrix: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+    """The tensor behind a view, and its rows and columns that the view has."""
+    if isinstance(matrix, TensorMatrix):
+        return matrix.tensor, np.arange(matrix.shape[0]), np.arange(matrix.shape[1])
+    tensor, rows, columns = _picks(matrix.source)
     if isinstance(matrix, Transposed):
-        return tensor_of(matrix.source).T
-    assert isinstance(matrix, ColumnsOf)
-    source, kept = matrix.source, matrix.kept
-    # Columns are picked before rows, so that a few of them never cost a copy of the whole.
-    if isinstance(source, ColumnsOf):
-        return tensor_of(ColumnsOf(source.source, source.kept[kept]))
-    return tensor_of(source)[:, kept.copy()]
+        return tensor.T, columns, rows
+    return tensor, rows, columns[matrix.kept]
