@@ -12,6 +12,8 @@ BYTES_PER_PAIR = 100
 # This share is for pairs and for scratch space. The rest is for the columns.
 _SCRATCH_SHARE = 0.3
 _LEAST = 16e6
+# So much of what a pair takes is in use before the screen has let go of its index.
+_HELD_SHARE = 0.85
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,11 @@ class Budget:
                 f"{count:,} pairs need about {format_size(count * BYTES_PER_PAIR)}, and "
                 f"{format_size(self.total)} may be used. Ask for a smaller k, or raise max_memory"
             )
+
+    def beside(self, pairs: int) -> Self:
+        """What is left for a screen while a collector holds so many pairs."""
+        left = self.total - int(_HELD_SHARE * BYTES_PER_PAIR * pairs)
+        return replace(self, total=max(left, min(self.total, int(_LEAST))))
 
     def for_one_thread(self) -> Self:
         return replace(self, total=self.total // self.team.size, n_jobs=1)

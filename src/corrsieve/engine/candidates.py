@@ -66,13 +66,10 @@ class Candidates:
         team.map(copy, team.split(len(places), 10))
         return taken
 
-    def map(self, function: Callable[[Self], np.ndarray], team: Team) -> np.ndarray:
+    def map(self, function: Callable[[Self], np.ndarray]) -> np.ndarray:
         """A function of arrays, applied to runs that stay in the cache."""
-        if len(self) <= _CACHED:
-            return function(self)
-        results = np.empty(len(self), function(self[:1]).dtype)
-        team.map(lambda at: np.copyto(results[at], function(self[at])), spans(len(self), _CACHED))
-        return results
+        runs = [function(self[span]) for span in spans(len(self), _CACHED) or [slice(0)]]
+        return runs[0] if len(runs) == 1 else np.concatenate(runs)
 
     def turned(self) -> Self:
         return type(self)(self.right, self.left, self.r, self.radius, self.n)

@@ -31,3 +31,10 @@ def reach(bar: Any) -> Any:
 def strength_of(r: Any, sign: int) -> Any:
     """What pairs are ranked by: |r| for a `sign` of 0, and otherwise `sign` times r."""
     return sign * r if sign else abs(r)
+
+
+def renumbered(bars: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """The bars of some ascending columns, for partners that are counted among those alone."""
+    bars = bars[ids]
+    partners = LAST_PARTNER - (bars & LAST_PARTNER)
+    return bars + np.where(partners < LAST_PARTNER, partners - ids.searchsorted(partners), 0)

@@ -88,7 +88,7 @@ def _cheapest(sources: Sequence[Source], pairs: int, job: Job) -> ScreenName:
 
 
 def _sparse_products(sources: Sequence[Source], pairs: int) -> float:
-    """The products that sparse storage leaves. A pair with gaps is checked, which costs many."""
+    """The products that sparse storage leaves. A column with gaps meets every entry."""
     lengths, checks = [], 0.0
     for source in sources:
         matrix = source.matrix
@@ -98,6 +98,7 @@ def _sparse_products(sources: Sequence[Source], pairs: int) -> float:
         lengths.append(np.bincount(matrix.indices, minlength=source.n_rows).astype(np.float64))
         if matrix.dtype.kind == "f":
             gappy = min(1.0, np.count_nonzero(~np.isfinite(matrix.data)) / len(source))
-            checks += gappy * pairs * (700 + 70 * matrix.nnz / len(source))
+            checks += gappy**2 * pairs * (700 + 70 * matrix.nnz / len(source))
+            checks += gappy * len(source) * sum(4 * s.n_entries + 100 * len(s) for s in sources)
     share = pairs / max(len(sources[0]) * len(sources[-1]) / (3 - len(sources)), 1)
     return float(lengths[0] @ lengths[-1]) * min(share, 1) + checks

@@ -106,7 +106,8 @@ class Scheduler:
         if not all(map(len, sources)):
             return Candidates.join([])
         pairs = Scope.of(sources, self.job.window).pairs
-        whole = Shard(sources, pairs + 1, choose_route(sources, pairs, self.job), self.job)
+        job = replace(self.job, budget=self.job.budget.beside(collector.pairs_held))
+        whole = Shard(sources, pairs + 1, choose_route(sources, pairs, job), job)
         if self.cluster is None:
             shards = whole.cut(1)
             results = self._search_here(shards, collector)

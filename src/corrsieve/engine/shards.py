@@ -8,7 +8,7 @@ import numpy as np
 
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.grades import PARTNER_BITS
+from corrsieve.engine.grades import renumbered
 from corrsieve.engine.job import Advance, Job
 from corrsieve.engine.routes import Route
 from corrsieve.engine.scope import Scope
@@ -72,11 +72,11 @@ class Shard:
         return [*map(shard, pieces)]
 
     def branch(self, collector: Collector, sink: Callable[[Candidates], None]) -> Collector:
-        """A collector on this shard's own numbering, whose bars let all ties through.
+        """A collector on this shard's own numbering.
 
         If `collector` passes its pairs on as it goes, the branch passes them to `sink`.
         """
-        branch = collector.branch(collector.bars[self.ids] >> PARTNER_BITS << PARTNER_BITS)
+        branch = collector.branch(renumbered(collector.bars, self.ids))
         branch.sink, branch.batch = collector.sink and sink, collector.batch
         return branch
 

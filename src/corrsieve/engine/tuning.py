@@ -43,6 +43,8 @@ class Tuning:
     hit_cost: float = 30
     shortest_round: float = 3e6
     worth_replanning: float = 3e7
+    # From this many rows on, exact tiles may take over where the bar is too low for int8.
+    long_rows: int = 1000
     # A guessed bar allows for this many standard deviations of its sample.
     guess_margin: float = 2.5
 
@@ -82,6 +84,9 @@ class Tuning:
 
     def estimate_cost(self, n_rows: int, gappy: bool) -> float:
         return (15 + n_rows / 25) * (3 if gappy else 1)
+
+    def exact_tile_cost(self, n_rows: int) -> float:
+        return 30 + n_rows / 16
 
     def dense_sum_cost(self, n_rows: int, width: int) -> float:
         return n_rows * width * (4 + 0.035 * min(n_rows, width))

@@ -107,7 +107,8 @@ class Collector:
         raise NotImplementedError
 
     def _reduce(self, final: bool) -> None:
-        held = self._prune(self._take())
+        self._prune()
+        held = self._take()
         if final or len(held) > self._room():
             held = self._select(self._settle(held))
         self._batches, self._held = [held], len(held)
@@ -130,9 +131,8 @@ class Collector:
         held.r[perfect] = np.sign(held.r[perfect])
         return held[held.r == held.r]
 
-    def _prune(self, held: Candidates) -> Candidates:
-        """Drop the estimates that cannot be in the result."""
-        return held
+    def _prune(self) -> None:
+        """Drop from each batch the estimates that cannot be in the result."""
 
     def _room(self) -> float:
         """How many estimates may stay unchecked."""

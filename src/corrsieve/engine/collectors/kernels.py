@@ -4,6 +4,8 @@ A pool is the entries, each reservoir's lock and count, and room for the grades 
 A rule is the bars, the sign and the quota.
 """
 
+from typing import Any
+
 import numpy as np
 
 from corrsieve.engine import grades
@@ -23,9 +25,9 @@ strength_of = inlined(grades.strength_of)
 
 
 @outlined
-def _largest(values: np.ndarray, count: int, place: int) -> int:
+def _largest(values: np.ndarray, count: Any, place: int) -> int:
     """The value that `place` of the first `count` values exceed or equal. It reorders them."""
-    low, high = 0, count
+    low, high = np.int64(0), count
     while high - low > 1:
         x, y, z = values[low], values[(low + high) >> 1], values[high - 1]
         pivot, edge = max(min(x, y), min(max(x, y), z)), np.uint64(low)
@@ -107,7 +109,7 @@ def _make_room(owner: int, pool: tuple, rule: tuple, out: tuple, count: int) -> 
 
 
 @compiled(allocates=False)
-def list_wanted(pairs: tuple, both_ways: bool, rule: tuple, wanted: np.ndarray) -> int:
+def list_wanted(pairs: tuple, both_ways: bool, rule: tuple, wanted: np.ndarray) -> np.int64:
     """List twice the place of each pair that reaches its left bar, and one more for its right."""
     left, right, r, radius, _ = pairs
     bars, sign, _ = rule
@@ -153,6 +155,9 @@ def admit(
         heads[owner, COUNT] += 1
         if heads[owner, COUNT] == room:
             count = _make_room(owner, pool, rule, out, count)
+        elif heads[owner, COUNT] == rule[2] and not rule[0][owner] & LAST_PARTNER:
+            # Its bar is open or a guess, and so lets every tie through.
+            _trim(owner, pool, rule)
         unlock(heads, 2 * owner + LOCK)
     return len(wanted), count
 
@@ -175,7 +180,7 @@ def drain(start: int, stop: int, pool: tuple, stops: np.ndarray, out: tuple) -> 
 
 
 @compiled(allocates=False)
-def keep_firsts(pairs: tuple, quotas: np.ndarray) -> int:
+def keep_firsts(pairs: tuple, quotas: np.ndarray) -> np.int64:
     """Move each left column's first pairs to the front, and return how many those are."""
     left, right, r, _, n = pairs
     count = np.uint64(0)

@@ -33,18 +33,26 @@ class Top(Collector):
     def _room(self) -> float:
         return 1.2 * self.quota + FEW
 
-    def _prune(self, held: Candidates) -> Candidates:
-        if len(held) >= self.quota:
+    def _prune(self) -> None:
+        # Many small batches cost more in calls than joining them does in memory.
+        if len(self._batches) * FEW > self._held + self._fresh:
+            self._batches = [Candidates.join(self._batches)]
+        batches, team = self._batches, self._team
+
+        def worst(some: Candidates) -> np.ndarray:
             # An estimate that allows any r also allows the pair to have none.
-            grades = held.map(
-                lambda some: np.where(some.radius < 2, some.worst(self.sign, some.left), OPEN),
-                self._team,
-            )
+            return np.where(some.radius < 2, some.worst(self.sign, some.left), OPEN)
+
+        def cut(at: int) -> None:
+            held = batches[at]
+            batches[at] = held[held.map(lambda s: s.best(self.sign, s.left) >= self.bars[0])]
+
+        if self._held + self._fresh >= self.quota:
+            grades = np.concatenate(team.map(lambda batch: batch.map(worst), batches))
             grades.partition(-self.quota)
             self._raise_bar(grades[-self.quota])
             del grades
-        wanted = held.map(lambda some: some.best(self.sign, some.left) >= self.bars[0], self._team)
-        return held if wanted.all() else held.take(np.flatnonzero(wanted), self._team)
+        team.map(cut, [*range(len(batches))])
 
     def _select(self, checked: Candidates) -> Candidates:
         top = checked.ranked(self.sign, self._team)[: self.quota]

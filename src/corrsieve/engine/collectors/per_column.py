@@ -46,7 +46,7 @@ class PerColumn(Collector):
         if self._reservoirs is None and self.pairs_held >= _MANY and len(candidates):
             self.expect_many(self._team)
         if self._reservoirs is None:
-            super().offer(self._prune(candidates))
+            super().offer(self._wanted(candidates))
         else:
             self._admit(self._reservoirs, candidates, both_ways=False)
 
@@ -94,7 +94,10 @@ class PerColumn(Collector):
     def _room(self) -> float:
         return 2 * self.pairs_held + FEW
 
-    def _prune(self, held: Candidates) -> Candidates:
+    def _prune(self) -> None:
+        self._batches = [*map(self._wanted, self._batches)]
+
+    def _wanted(self, held: Candidates) -> Candidates:
         return held[held.best(self.sign, held.right) >= self.bars[held.left]]
 
     def _select(self, checked: Candidates) -> Candidates:

@@ -11,7 +11,7 @@ import numpy as np
 
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.grades import PARTNER_BITS, STEPS, strength_of
+from corrsieve.engine.grades import OPEN, PARTNER_BITS, STEPS, grade, strength_of
 from corrsieve.engine.job import Advance, Job
 from corrsieve.engine.scope import Scope
 from corrsieve.measures.columns import Checked, Columns
@@ -142,6 +142,8 @@ def _offer(tile: Tile, left: np.ndarray, right: np.ndarray, collector: Collector
             weakness = np.fmin.reduce(weakness, axis=1) if 4 * k < len(left) else weakness.ravel()
         weakness.partition(k - 1, axis=-1)
         wanted &= ~(best < -weakness[..., k - 1 : k] - margin)
+        if np.count_nonzero(wanted) > 16 * k * (len(left) if collector.directed else 1):
+            wanted &= _wins_its_ties(tile, left, right, collector, k)
     rows, columns = np.divmod(np.flatnonzero(wanted), len(right))
     fields = (field[rows, columns] if np.ndim(field) else field for field in tile)
     own, other = left[rows], right[columns]
@@ -149,3 +151,18 @@ def _offer(tile: Tile, left: np.ndarray, right: np.ndarray, collector: Collector
         own, other = np.minimum(own, other), np.maximum(own, other)
     collector.offer(Candidates.of(own, other, *fields))
     return len(rows)
+
+
+def _wins_its_ties(
+    tile: Tile, left: np.ndarray, right: np.ndarray, collector: Collector, k: int
+) -> np.ndarray:
+    """Among very many equal strengths, whole grades tell which pairs can be among the best k."""
+    strength = np.nan_to_num(strength_of(tile.r, collector.sign), nan=-1)
+    partners = right if collector.directed else np.minimum.outer(left, right)
+    worst = np.where(
+        (tile.radius < 2) & (tile.r == tile.r), grade(strength - tile.radius, partners), OPEN
+    )
+    worst = worst if collector.directed else worst.reshape(1, -1)
+    worst.partition(-k, axis=1)
+    bars = np.maximum(worst[:, -k], collector.bars[left])[:, None]
+    return grade(strength + tile.radius, partners) >= bars

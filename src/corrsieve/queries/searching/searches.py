@@ -107,7 +107,7 @@ def pairs_above(data: Any, threshold: float, **options: Unpack[PairOptions]) -> 
     accumulator = collector.sink = Accumulator(request, collector)
     accumulator(request.run(collector))
     found = accumulator.take()
-    return request.present(found[found.ranking(request.sign)])
+    return request.present(found.ranked(request.sign, request.job.team))
 
 
 def iter_pairs_above(

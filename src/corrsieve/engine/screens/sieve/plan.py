@@ -23,6 +23,7 @@ _MOST_PRINCIPAL = 128
 # A column's largest value in standard deviations. It is about 4 for a normal one.
 _SPIKY = 7
 _STRUCTURED = 1.3
+_SURELY_TIGHT = 1.3
 
 
 class Planner:
@@ -89,6 +90,13 @@ class Planner:
         if count and 1.3 * hoped < lowest and self._has_structure():
             best, lowest = cheapest(self._principals(count), best, lowest)
         return best
+
+    def leaks_more(self, cost: float, collector: Collector) -> bool:
+        """Whether a pair costs more than `cost` even on whole sketches."""
+        # Sketches of unrelated columns are good for a bar above their rounding.
+        if reach(collector.bars[0]) < _SURELY_TIGHT or not all(map(len, self._samples)):
+            return False
+        return pair_cost(self.whole.depth) + self._leak_cost(self.whole, collector) > cost
 
     def _named(self, name: str) -> Bridges:
         count = min(int(name.split()[0].replace("whole", "0")) or self._n_rows, self._n_rows)

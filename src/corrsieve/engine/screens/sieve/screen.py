@@ -9,6 +9,7 @@ import numpy as np
 from corrsieve.engine.collectors import Collector
 from corrsieve.engine.job import Advance, Job, staged, unseen
 from corrsieve.engine.scope import Scope
+from corrsieve.engine.screens.blas import BlasScreen
 from corrsieve.engine.screens.sieve.draft import Draft
 from corrsieve.engine.screens.sieve.sweep import Index, Sweep
 from corrsieve.runtime.threads import spans
@@ -27,7 +28,7 @@ class Sieve:
     def __init__(self, sources: Sequence[Source], job: Job, layout: "Layout") -> None:
         self._draft, self._job, self._width = Draft(sources, job, layout), job, layout.task_width
         self.verdicts, self.check = self._draft.verdicts, self._draft.check
-        self.kernel = TARGET.name
+        self._sources, self.kernel = sources, TARGET.name
         self.bridges: set[str] = set()
 
     def scan(self, scope: Scope, collector: Collector, advance: Advance) -> Counter[str]:
@@ -40,15 +41,18 @@ class Sieve:
             if index is None:
                 tally += self._estimate_all(task, collector, progress)
             elif task.pairs:
-                tally += self._sweep(index, task, collector, progress, may_guess=task is scope)
+                tally += self._sweep(index, task, collector, progress, is_whole=task is scope)
             self._draft.release()
         return tally
 
     def _sweep(
-        self, index: Index, scope: Scope, collector: Collector, advance: Advance, may_guess: bool
+        self, index: Index, scope: Scope, collector: Collector, advance: Advance, is_whole: bool
     ) -> Counter[str]:
         sweep = Sweep(index, scope, collector, advance)
-        guessed = may_guess and collector.takes_guesses and sweep.guess()
+        if is_whole and sweep.is_futile():
+            self.kernel = BlasScreen.kernel
+            return BlasScreen(self._sources, self._job).scan(scope, collector, advance)
+        guessed = is_whole and collector.takes_guesses and sweep.guess()
         tally = sweep.run()
         self.bridges.add(sweep.tiling.bridges.describe())
         del sweep

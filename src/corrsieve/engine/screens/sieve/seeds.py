@@ -3,6 +3,7 @@
 import numpy as np
 
 from corrsieve.engine.collectors import Collector
+from corrsieve.engine.grades import CLOSED
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.draft import Draft
 
@@ -20,7 +21,10 @@ def seed_bar(draft: Draft, signatures: np.ndarray, scope: Scope, collector: Coll
     if collector.quota is None or collector.quota > len(ids):
         return
     if collector.directed:
-        _try(draft, scope, *_likely_copies(signatures, left, right, collector.quota), collector)
+        for owners, partners in zip(scope.sides, scope.sides[::-1], strict=True):
+            owners = owners[collector.bars[owners] < CLOSED]
+            copies = _likely_copies(signatures, owners, partners, collector.quota)
+            _try(draft, scope, *copies, collector)
         return
     codes, place_bits = signatures[ids], np.uint64(len(ids).bit_length())
     used, count = min(64, draft.job.n_rows), max(_FEWEST, len(ids) // 8, 4 * collector.quota)
@@ -64,10 +68,9 @@ def _try(
 
 
 def _likely_copies(
-    signatures: np.ndarray, left: np.ndarray, right: np.ndarray | None, k: int
+    signatures: np.ndarray, left: np.ndarray, partners: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pair each column of a crowd of one signature with its first k, which win a tie of copies."""
-    partners = left if right is None else right
     codes = np.minimum(signatures, signatures ^ np.bitwise_or.reduce(signatures))
     partners = partners[np.argsort(codes[partners], kind="stable")]
     starts = np.searchsorted(codes[partners], codes[left])

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from corrsieve.engine.collectors import Collector
-from corrsieve.engine.grades import reach
+from corrsieve.engine.grades import OPEN, reach
 from corrsieve.engine.job import Advance
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sieve.band import Strips, may_meet, survey_columns
@@ -58,7 +58,7 @@ class Sweep:
         seed_bar(draft, index.signatures, scope, collector)
         strips = [Strips(draft, side, index.angles, gaps, scope) for side in scope.sides]
         self.left, self.right = strips[0], strips[-1]
-        self.crowds = Crowds(draft, self.left, self.right, scope, collector)
+        self.crowds = Crowds(draft, strips, scope)
         self.planner = Planner(draft, gaps, scope)
         # The right strip that each left one is nearest to, and the run of those in its window.
         self.nearest = np.arange(len(self.left))
@@ -78,6 +78,19 @@ class Sweep:
         assert self._tiling is not None
         return self._tiling
 
+    def is_futile(self) -> bool:
+        """Whether so many pairs would get past the int8 tiles that float64 tiles cost less."""
+        collector, job = self.collector, self.draft.job
+        if collector.directed or collector.bars[0] == OPEN or self.draft.facts["gaps"].any():
+            return False
+        if (
+            job.tuning.screen
+            or job.n_rows < job.tuning.long_rows
+            or self.crowds.labels[0].max() >= 0
+        ):
+            return False
+        return self.planner.leaks_more(job.tuning.exact_tile_cost(job.n_rows), collector)
+
     def guess(self) -> bool:
         """Start each column's bar near its last one, if that pays. Returns whether it did."""
         job, quota = self.draft.job, self.collector.quota or 0
@@ -95,6 +108,7 @@ class Sweep:
         tuning, total = self.draft.job.tuning, self.scope.pairs
         total = total if self.scope.window is None else self.strip_pairs * STRIP**2
         extent = int(np.maximum(self.stops - self.nearest, self.nearest - self.firsts + 1).max())
+        crowded = self.crowds.offer(self.collector)
         while near < extent:
             pairs, band_share = total * (1 - near / extent), self._band_share()
             bars = float(reach(self.collector.weakest(self.left.ids)).mean())
@@ -112,14 +126,15 @@ class Sweep:
             length = float(np.clip(length, _SHORTEST_VISIT, _LONGEST_VISIT))
             state += sum(self.draft.team.map(self._work, self._visits(near, far, length)))
             near = far
-        return Counter(visited=int(state[TILES]) * ROWS * COLUMNS, survived=int(state[SURVIVORS]))
+        visited = int(state[TILES]) * ROWS * COLUMNS + crowded
+        return Counter(visited=visited, survived=int(state[SURVIVORS]))
 
     def _cost(self, pairs: float) -> float:
         return pairs * pair_cost(self.tiling.bridges.depth) * len(self.tiling.sketch.planes)
 
     def _band_share(self) -> float:
         rows, part = (slice(None, None, -(-len(side) // 32)) for side in (self.left, self.right))
-        return float(self._may_meet(rows, part).mean())
+        return float((self._may_meet(rows, part) & ~self.crowds.covers(rows, part)).mean())
 
     def _may_meet(self, rows: slice, part: slice) -> np.ndarray:
         row_bars, bars = map(self.collector.weakest, (self.left.ids[rows], self.right.ids[part]))
@@ -148,7 +163,7 @@ class Sweep:
             apart = np.abs(others - self.nearest[rows, None])
             due = (near <= apart) & (apart < far)
             due &= (self.firsts[rows, None] <= others) & (others < self.stops[rows, None])
-            visits = due & self._may_meet(rows, part)
+            visits = due & self._may_meet(rows, part) & ~self.crowds.covers(rows, part)
             strips = np.flatnonzero(visits.any(axis=1))
             narrowness = min(1, self.tiling.panel_width / STRIP)
             share = np.count_nonzero(due) * narrowness / self.strip_pairs
@@ -162,9 +177,7 @@ class Sweep:
                 yield visit, share / len(pieces)
 
     def _work(self, item: tuple[Visit, float]) -> np.ndarray:
-        collector, visit, crowded = self.collector, item[0], 0
-        if self.crowds.exist and self.tiling.panel_width >= STRIP:
-            crowded = self.crowds.take_over(visit.strips, visit.panel.start // STRIP, visit.visits)
+        collector, visit = self.collector, item[0]
         # Smaller batches keep the bars fresher, and larger ones save trips through Python.
         batch = int(
             np.clip(16384 if collector.directed else collector.quota or np.inf, 2048, 65536)
@@ -179,6 +192,5 @@ class Sweep:
             batch,
             collector.offer_pairs,
         )
-        state[TILES] += crowded // (ROWS * COLUMNS)
         self.advance(item[1])
         return state

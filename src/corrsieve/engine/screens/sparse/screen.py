@@ -9,15 +9,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
 from corrsieve.engine.grades import CLOSED
 from corrsieve.engine.job import Advance, Job, staged
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.sparse import kernels
-from corrsieve.engine.screens.sparse.postings import BATCH, Postings
+from corrsieve.engine.screens.sparse.gaps import offer_gappy
+from corrsieve.engine.screens.sparse.postings import Postings
 from corrsieve.measures.sparse import SparseUnits
-from corrsieve.runtime.threads import spans
 from corrsieve.tables.source import Source
 
 
@@ -41,28 +40,11 @@ class SparseScreen:
             and collector.bars[scope.right].min() < CLOSED
         ):
             sweeps.append((scope.right, scope.left))
-        state, loose = np.zeros(kernels.COUNTERS, np.int64), 0
+        state = np.zeros(kernels.COUNTERS, np.int64)
         for queries, partners in sweeps:
             progress = staged(advance, 1 / len(sweeps))
             state += postings.sweep(queries[usable[queries]], partners, progress)
-            loose += self._offer_gappy(queries, partners, scope, collector)
-        survived, exact = int(state[kernels.CONSIDERED]) + loose, int(state[kernels.EXACT])
+        survived, exact = int(state[kernels.CONSIDERED]), int(state[kernels.EXACT])
+        if self._gappy[scope.ids].any():
+            survived += offer_gappy(self._units, scope, self._job, collector)
         return Counter(visited=scope.pairs, survived=survived, exact=exact)
-
-    def _offer_gappy(
-        self, queries: np.ndarray, partners: np.ndarray, scope: Scope, collector: Collector
-    ) -> int:
-        """No bound is tried on the pairs of a column with gaps."""
-        offered, gappy = 0, self._gappy[queries]
-        for lefts, rights in (
-            (queries[gappy], partners),
-            (queries[~gappy], partners[self._gappy[partners]]),
-        ):
-            for span in spans(len(lefts) * len(rights), BATCH):
-                rows, columns = np.divmod(np.arange(span.start, span.stop), len(rights))
-                left, right = lefts[rows], rights[columns]
-                due = left != right if collector.directed else left < right
-                pairs = Candidates.of(left, right, 0, radius=2)[due & scope.allows(left, right)]
-                collector.offer(pairs)
-                offered += len(pairs)
-        return offered

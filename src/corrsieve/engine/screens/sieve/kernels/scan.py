@@ -216,7 +216,7 @@ def _list_survivors(masks: np.ndarray, top: int, column: int, out: tuple, count:
 @inlined
 def _estimate_listed(
     ids: tuple, rule: tuple, scope: tuple, table: tuple, out: tuple, start: int, stop: int
-) -> int:
+) -> Any:
     """Turn listed places into the pairs whose drafts may reach a bar. Returns where those end."""
     bars, sign = rule[:2]
     places, window = scope
