@@ -91,6 +91,8 @@ def drop(
     above, inputs = threshold(above, r2), reading.inputs(file, windows.loci, priority)
     if max_vif is not None and (above is not None or sign is not None):
         raise InputError(f"--max-vif does not go with {'--sign' if sign else '--above or --r2'}")
+    if max_vif is not None and windows.loci is not None:
+        raise InputError("--max-vif does not go with --loci")
     if priority is not None and prefer is not Prefer.AUTO:
         raise InputError("give only one of --prefer and --priority")
     if prefer is Prefer.TARGET and not target:

@@ -73,8 +73,8 @@ def redundancy(
     """
     if group and top:
         raise InputError("give only one of --group and --top")
-    if vif and (group or adjusted):
-        raise InputError(f"--vif does not go with {'--group' if group else '--adjusted'}")
+    if vif and (group or adjusted or windows.loci):
+        raise InputError("--vif does not go with --group, --adjusted or --loci")
     output.protect(reading.inputs(file, windows.loci))
     source = reading.open(file)
 
