@@ -8,6 +8,7 @@ from typing import Self
 from corrsieve.engine.budget import Budget
 from corrsieve.engine.tuning import Tuning
 from corrsieve.measures.measure import Measure
+from corrsieve.runtime.devices import Device
 from corrsieve.runtime.threads import Team
 
 # Is told of each further share of the work that is done.
@@ -35,6 +36,7 @@ class Job:
     window: int | None
     budget: Budget
     tuning: Tuning
+    device: Device | None = None
 
     @property
     def n_rows(self) -> int:

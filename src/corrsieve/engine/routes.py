@@ -1,6 +1,7 @@
 """Which screen a job gets, and how many columns that may be given."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from corrsieve.engine.job import Job
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens import Screen
 from corrsieve.engine.screens.blas import BlasScreen
+from corrsieve.engine.screens.gpu import card
 from corrsieve.engine.screens.integers.packing import is_packed, packed_width
 from corrsieve.engine.screens.proxy import ProxyScreen
 from corrsieve.engine.screens.sieve import layout
@@ -26,6 +28,8 @@ class Route(NamedTuple):
     width: int
 
     def open(self, sources: Sequence[Source], job: Job) -> Screen:
+        if self.screen == "gpu":
+            return card.open_screen(sources, job, self._replace(screen="sieve").open)
         if self.screen == "blas":
             return BlasScreen(sources, job)
         if job.measure.proxy is not None:
@@ -47,6 +51,10 @@ def choose_route(sources: Sequence[Source], pairs: int, job: Job) -> Route:
     n_rows, width, budget, tuning = job.n_rows, sum(map(len, sources)), job.budget, job.tuning
     # The tiles of BLAS are runs of ids, which a window thins out only if they are runs of places.
     is_ordered = Scope.of(sources, job.window).is_ordered
+    if tuning.screen is None and card.serves(sources, job):
+        # The sieve takes the columns with gaps, so a shard must fit that too.
+        sieved = replace(job, tuning=replace(tuning, screen="sieve"))
+        return choose_route(sources, pairs, sieved)._replace(screen="gpu")
     if tuning.screen is None and _is_small(sources, pairs if is_ordered else width**2 // 2, job):
         return Route("blas", min(width, tuning.shard_width))
     if tuning.screen in (None, "integers") and is_packed(sources, job):

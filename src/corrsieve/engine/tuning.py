@@ -6,7 +6,7 @@ Costs are nanoseconds on one core, and only need to be right to a factor of abou
 from dataclasses import dataclass
 from typing import Literal
 
-ScreenName = Literal["blas", "sieve", "sparse", "integers"]
+ScreenName = Literal["blas", "sieve", "sparse", "integers", "gpu"]
 SummerName = Literal["tall", "wide", "sparse", "pairs"]
 
 

@@ -15,6 +15,7 @@ from corrsieve.measures.methods import METHODS, method_named
 from corrsieve.measures.verdicts import Overlap
 from corrsieve.queries.checks import one_of, whole_number
 from corrsieve.queries.designs import make_design
+from corrsieve.queries.devices import choose_device
 from corrsieve.queries.windows import WindowOptions
 from corrsieve.runtime.memory import memory_budget
 from corrsieve.runtime.threads import thread_count
@@ -44,6 +45,7 @@ class Options(WindowOptions, total=False):
 
 class SignedOptions(Options, total=False):
     sign: Sign | None
+    device: str | None
 
 
 class SearchOptions(SignedOptions, total=False):
@@ -71,6 +73,7 @@ def make_job(
             raise InputError(f"{name} goes with method {able}, not {method.name!r}")
     if fills and options.get("min_overlap") is not None:
         raise InputError("min_overlap has no meaning with gaps='mean', where pairs share every row")
+    device, sources = choose_device(sources, options)
     memory, rows, design = memory_budget(options.get("max_memory")), None, None
     if weights is not None or covariates or among is not None:
         rows, design = make_design(sources[0].n_rows, weights, covariates, method, memory, among)
@@ -87,7 +90,7 @@ def make_job(
     measure = method(n_rows, overlap, whole_number("min_nonzero", least, 0), design, fills)
     thread_count(n_jobs := options.get("n_jobs"))
     budget = Budget(memory, n_jobs, scratch_for(measure))
-    return Job(measure, window, budget, options.get("tuning", _TUNING)), [*sources], rows
+    return Job(measure, window, budget, options.get("tuning", _TUNING), device), sources, rows
 
 
 def _overlap(given: Any, n_rows: int) -> int | None:

@@ -26,6 +26,7 @@ HELPERS = {
     "RowsOf": "tables.views",
     "Scaling": "learn.scaling",
     "Stamp": "tables.stamps",
+    "TensorMatrix": "tables.tensors",
     "Transposed": "tables.views",
     "TreeletTree": "learn.treelets.tree",
     "Trees": "learn.forest.trees",

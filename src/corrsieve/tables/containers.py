@@ -12,6 +12,7 @@ from corrsieve.tables.blocks import join, numeric_blocks
 from corrsieve.tables.frames import from_arrow, from_pandas, from_polars
 from corrsieve.tables.sparse import canonical_csc
 from corrsieve.tables.table import Table
+from corrsieve.tables.tensors import TensorMatrix
 
 
 def from_container(data: Any) -> Table:
@@ -39,7 +40,8 @@ def from_container(data: Any) -> Table:
     if _is(data, "anndata", "AnnData"):
         return _from_anndata(data)
     if _is(data, "torch", "Tensor"):
-        return from_container(without_torch(data))
+        on_card = TensorMatrix.of(data)
+        return from_container(without_torch(data)) if on_card is None else Table.of(on_card)
     if _is(data, "pyarrow", "Array", "ChunkedArray"):
         return replace(from_arrow(sys.modules["pyarrow"].table({"": data})), names=None)
     if hasattr(data, "__arrow_c_stream__"):

@@ -57,6 +57,8 @@ def differential_pairs(
     """
     k, by = whole_number("k", k, 1), one_of("by", by, ("z", "difference"))
     require_known(options, SearchOptions)
+    if str(options.get("device") or "cpu") != "cpu":
+        raise InputError("differences are searched only on the CPU: leave out device")
     holder, table, shared = read_tables(data, options)
     table, variables = read_variables("between", between, holder, table)
     labels, masks = _two_groups(variables)

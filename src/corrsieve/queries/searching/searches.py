@@ -47,6 +47,9 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[PairOptions]) -> Pairs:
         A bound on what the search allocates, such as "2GB". By default 3/4 of what is free.
     progress : bool, optional
         By default a bar appears on terminals and in notebooks once a second has passed.
+    device : str, optional
+        "cuda" or "cuda:1" searches on that NVIDIA card, with the same results. By default the card
+        that a tensor lies on, and otherwise "cpu".
     client : distributed.Client, optional
         Run on this Dask cluster.
 
