@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from corrsieve.cli.measuring import Measuring, SignOption
 from corrsieve.cli.options import (
     Cluster,
+    DeviceOption,
     File,
     Format,
     Output,
@@ -73,6 +74,7 @@ def drop(
         Format | None, option("Output", None, "Of the list of dropped columns.")
     ] = None,
     sign: SignOption = None,
+    device: DeviceOption = None,
 ) -> None:
     """Drop columns until no two are correlated at R or more.
 
@@ -93,6 +95,8 @@ def drop(
         raise InputError(f"--max-vif does not go with {'--sign' if sign else '--above or --r2'}")
     if max_vif is not None and windows.loci is not None:
         raise InputError("--max-vif does not go with --loci")
+    if max_vif is not None and device not in (None, "cpu"):
+        raise InputError("--max-vif runs only on the CPU: leave out --device")
     if priority is not None and prefer is not Prefer.AUTO:
         raise InputError("give only one of --prefer and --priority")
     if prefer is Prefer.TARGET and not target:
@@ -126,7 +130,7 @@ def drop(
                 "sign": measuring.sign(sign),
                 "threshold": _THRESHOLD if above is None else above,
             }
-            selection = drop_correlated(table, client=client, **options)
+            selection = drop_correlated(table, client=client, device=device, **options)
         else:
             selection = drop_collinear(table, max_vif, client=client, **options)
     if copy is not None:

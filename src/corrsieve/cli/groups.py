@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from corrsieve.cli.measuring import Measuring, SignOption
-from corrsieve.cli.options import Cluster, File, Output, Resources, option
+from corrsieve.cli.options import Cluster, DeviceOption, File, Output, Resources, option
 from corrsieve.cli.printing import notice, notice_skipped
 from corrsieve.cli.reading import Reading
 from corrsieve.cli.windows import R2, Windows, threshold
@@ -38,6 +38,7 @@ def groups(
         Linkage, option(None, None, "Go by the mean, the highest or the lowest |r| of two groups.")
     ] = Linkage.AVERAGE,
     sign: SignOption = None,
+    device: DeviceOption = None,
 ) -> None:
     """Cluster the columns into groups of correlated ones.
 
@@ -62,7 +63,7 @@ def groups(
     )
     options |= {"threshold": above}
     with cluster.client() as client:
-        found = clustering.groups(table, client=client, **options)
+        found = clustering.groups(table, client=client, device=device, **options)
     notice_skipped((found.skipped, found.names))
     if output.is_table and output.output is None and output.format is None:
         _show_largest(found, output)

@@ -41,6 +41,10 @@ OutputPath = Annotated[
     Path, option(_OUTPUT, "FILE", "The file to write, in its extension's format.", "-o", "--output")
 ]
 
+DeviceOption = Annotated[
+    str | None, option(_RUNNING, "NAME", "Search on an NVIDIA card: cuda or cuda:1 (cpu).")
+]
+
 
 @dataclass
 class Resources:

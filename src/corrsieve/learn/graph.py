@@ -34,7 +34,7 @@ class NeighborsTransformer(
         The distance is 1 less the cosine, or 1 less Pearson's r.
     mode : {"distance", "connectivity"}, default="distance"
         Whether the graph holds distances or ones.
-    n_jobs, max_memory
+    n_jobs, max_memory, device
         As in `top_pairs`.
 
     Attributes
@@ -58,12 +58,14 @@ class NeighborsTransformer(
         mode: Literal["distance", "connectivity"] = "distance",
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
+        device: str | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.mode = mode
         self.n_jobs = n_jobs
         self.max_memory = max_memory
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Remember the rows of X, an array, data frame or sparse matrix. `y` is not used."""
@@ -131,6 +133,7 @@ class NeighborsTransformer(
         places, r = np.full((len(unasked), count), -1), np.full((len(unasked), count), -2.0)
         if count and not unasked.all() and np.count_nonzero(~void) > alone:
             options: Any = {"against": None if alone else rows.T, "sign": "positive"}
+            options |= {"device": self.device}
             options |= {"method": _METHODS[self.effective_metric_], "min_nonzero": 0, "test": "t"}
             options |= {"n_jobs": self.n_jobs, "max_memory": self.max_memory, "progress": False}
             found, values = neighbors((rows if alone else queries).T, count, **options).to_arrays()

@@ -111,7 +111,7 @@ class DropCorrelated(_Selector):
         These go first, and are kept even where they are correlated with each other.
     control : names or positions of columns of X, optional
         Covariates, which are kept and take no other part.
-    method, sign, gaps, window, min_overlap, n_jobs, max_memory
+    method, sign, gaps, window, min_overlap, n_jobs, max_memory, device
         As in `top_pairs`.
 
     Attributes
@@ -142,6 +142,7 @@ class DropCorrelated(_Selector):
         min_overlap: float | None = None,
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
+        device: str | None = None,
     ) -> None:
         self.threshold = threshold
         self.prefer = prefer
@@ -154,6 +155,7 @@ class DropCorrelated(_Selector):
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
         self.max_memory = max_memory
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the columns.
@@ -189,7 +191,7 @@ class SelectByCorrelation(_Selector):
         `max_correlation` applies only to columns that are at most so far apart.
     control : names or positions of columns of X, optional
         Covariates, which are taken out of the columns and the targets, and are never chosen.
-    method, gaps, min_overlap, n_jobs, max_memory
+    method, gaps, min_overlap, n_jobs, max_memory, device
         As in `top_pairs`.
 
     Attributes
@@ -222,6 +224,7 @@ class SelectByCorrelation(_Selector):
         min_overlap: float | None = None,
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
+        device: str | None = None,
     ) -> None:
         self.k = k
         self.max_correlation = max_correlation
@@ -233,6 +236,7 @@ class SelectByCorrelation(_Selector):
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
         self.max_memory = max_memory
+        self.device = device
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose the columns.

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
 from corrsieve.cli.measuring import Measuring, MinNonzero, SignOption
-from corrsieve.cli.options import Cluster, File, Output, Resources, option
+from corrsieve.cli.options import Cluster, DeviceOption, File, Output, Resources, option
 from corrsieve.cli.pairs.batches import show_pairs, sorted_if_few
 from corrsieve.cli.pairs.remarks import lone_observation, what_was_paired
 from corrsieve.cli.pairs.wanted import Wanted
@@ -38,6 +38,7 @@ def pairs(
     against_loci: AgainstLoci = None,
     sign: SignOption = None,
     min_nonzero: MinNonzero = None,
+    device: DeviceOption = None,
 ) -> None:
     """List the most correlated pairs of columns.
 
@@ -53,7 +54,7 @@ def pairs(
     data, partners, window = windows.apply_to_both(data, partners, bool(against), against_loci)
     keywords |= window | resources.keywords() | {"against": partners, "min_nonzero": min_nonzero}
     with cluster.client() as client:
-        keywords |= {"client": client, "sign": sign and sign.value}
+        keywords |= {"client": client, "device": device, "sign": sign and sign.value}
         if wanted.between is not None:
             found = wanted.differences(data, **keywords)
             show_pairs([found], output)
