@@ -9,10 +9,9 @@ import numpy as np
 from corrsieve.engine.sums.summing import Sums, sum_squares
 from corrsieve.engine.sums.work import Work
 from corrsieve.errors import InputError
-from corrsieve.files import as_table
 from corrsieve.queries.options import Options
 from corrsieve.queries.redundancy import Redundancy
-from corrsieve.queries.request import Request
+from corrsieve.queries.request import Request, read_tables
 from corrsieve.queries.windows import default_window, with_loci
 from corrsieve.runtime.progress import Progress
 from corrsieve.tables import Table
@@ -72,9 +71,11 @@ def redundancy(data: Any, *, adjusted: bool = False, **options: Unpack[Options])
 def sums_of(request: Request, adjusted: bool = False) -> Sums:
     request.require_numbers()
     with Progress("Scoring", request.progress) as bar:
-        return sum_squares(
+        sums = sum_squares(
             Work(request.sources[0], request.scheduler.showing(bar.advance), adjusted)
         )
+    request.job.measure.mark_explained(request.sources[0].matrix, sums.verdicts)
+    return sums
 
 
 @overload
@@ -110,7 +111,8 @@ def effective_columns(data: Any, groups: Mapping[Any, Any] | None = None, **opti
     >>> {label: round(value, 6) for label, value in found.items()}
     {'copies': 1.0, 'unrelated': 2.0}
     """
-    scores = score_groups(as_table(data), {None: None} if groups is None else groups, **options)
+    _, table, options = read_tables(data, options)
+    scores = score_groups(table, {None: None} if groups is None else groups, **options)
     for caveat in {each.caveat for each in scores.values()} - {None}:
         logging.getLogger("corrsieve").warning("%s: pass adjusted=True", caveat)
     found = {label: each.effective_columns for label, each in scores.items()}
