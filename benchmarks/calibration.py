@@ -1,4 +1,4 @@
-"""Are the p-values true? Prints the tables of docs/significance.md, in about five CPU minutes."""
+"""Are the p-values true? Prints the tables of docs/significance.md, in a few CPU minutes."""
 
 import argparse
 from collections.abc import Callable, Iterator

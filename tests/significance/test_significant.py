@@ -11,9 +11,10 @@ from scipy import sparse, stats
 
 import corrsieve as cs
 from corrsieve.engine.scope import Scope
+from corrsieve.measures.methods import METHODS
 from corrsieve.measures.significance.discoveries import cut_from_sample
 from corrsieve.queries.searching.sampling import random_pairs
-from tests.search.support import ALL_METHODS, make_table
+from tests.search.support import make_table
 
 
 def planted(shape, strength=0.7, members=30, kind="gaussian", gaps=0.0):
@@ -35,7 +36,7 @@ def assert_same(found, expected):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-4, atol=0)
 
 
-@pytest.mark.parametrize("method", ALL_METHODS)
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("test", ["tails", "t"])
 @pytest.mark.parametrize("gaps", [0, 0.1])
 def test_each_method(method, test, gaps):

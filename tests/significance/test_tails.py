@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse, special, stats
 
 import corrsieve as cs
+from corrsieve.measures.methods import METHODS
 from corrsieve.measures.significance.atoms import Summary
-from tests.search.support import ALL_METHODS, KINDS, make_table
+from tests.search.support import KINDS, make_table
 
 
 def exponent(x, y, r):
@@ -57,7 +58,7 @@ def test_atoms_have_the_moments_of_their_column(kind, n, seed):
 
 @given(
     st.sampled_from(list(KINDS)),
-    st.sampled_from(ALL_METHODS),
+    st.sampled_from(list(METHODS)),
     st.integers(4, 120),
     st.sampled_from([0, 0.1]),
     st.integers(0, 99),
@@ -76,7 +77,7 @@ def test_next_to_the_t_test_for_normal_columns(gaps):
     assert np.quantile(np.log(tails) / np.log(t), 0.1) > 0.97
 
 
-@pytest.mark.parametrize("method", ALL_METHODS)
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("gaps", [0, 0.4])
 def test_rare_columns_are_not_significant_by_chance(method, gaps):
     table = rare((400, 300), 0.02)
@@ -109,7 +110,7 @@ def test_a_shared_outlier_in_a_tall_table():
     assert 1e-7 < cs.top_pairs(table, 1).p_value[0] < 1e-3
 
 
-@pytest.mark.parametrize("method", ALL_METHODS)
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("gaps", [0, 0.05])
 def test_storage_and_threads_change_nothing(method, gaps, tmp_path):
     table = make_table("signed sparse", (150, 60), gaps=gaps)
@@ -121,11 +122,11 @@ def test_storage_and_threads_change_nothing(method, gaps, tmp_path):
         np.testing.assert_allclose(found.p_value, expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("memory", [None, "30MB"])
+@pytest.mark.parametrize("memory", [None, "20MB"])
 @pytest.mark.parametrize("store", [np.array, np.asfortranarray, sparse.csc_array])
 def test_the_result_does_not_need_the_table(store, memory):
     """The small budget has no room for a copy of the columns."""
-    values = make_table("counts", (1000, 400), gaps=0.02)
+    values = make_table("counts", (2400, 400), gaps=0.02)
     expected = cs.neighbors(values, 2, against=values[:, :9] ** 2).to_pandas()
     table = store(values)
     found = cs.neighbors(table, 2, against=values[:, :9] ** 2, max_memory=memory)

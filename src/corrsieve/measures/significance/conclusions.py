@@ -11,9 +11,6 @@ from corrsieve.measures.significance.tails import deflated
 # By name, an array with a value for each pair.
 Statistics = dict[str, np.ndarray]
 
-# So many pairs make NumPy's calls cheap, and still fit in the cache.
-BATCH = 2048
-
 
 class Question(NamedTuple):
     """Whether p-values are to allow for `tails`, and whether `slopes` are wanted."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from corrsieve.measures.columns import read_across
 from corrsieve.measures.significance.atoms import N_ATOMS, Summary
-from corrsieve.measures.significance.conclusions import BATCH, Question, Statistics
+from corrsieve.measures.significance.conclusions import Question, Statistics
 from corrsieve.measures.significance.profiles import CACHED_VALUES, summaries
 from corrsieve.measures.significance.shared import SharedRows
 from corrsieve.measures.verdicts import Overlap
@@ -23,7 +23,9 @@ from corrsieve.tables.storage import held, is_sparse
 
 # Up to here, float32 moves a p-value by under 0.3%.
 _MOST_ROWS_FOR_FLOAT32 = 10_000
-_WORKING_BYTES_PER_VALUE = 48
+_WORKING_BYTES_PER_VALUE, _WORKING_BYTES_PER_PAIR = 48, 1000
+# So many pairs at a time make NumPy's calls cheap.
+_BATCH = 8192
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,9 @@ class Examiner:
         return answers
 
     def _fill(self, answers: Statistics, count: int, answer: Any, pairs: np.ndarray) -> None:
-        batches = [pairs[at] for at in spans(len(pairs), BATCH)] or [pairs]
+        fitting = int(self._room / self._team.size / _WORKING_BYTES_PER_PAIR)
+        step = min(_BATCH, fitting + 1)
+        batches = [pairs[at] for at in spans(len(pairs), step)] or [pairs]
         for at, found in zip(batches, self._team.map(answer, batches), strict=True):
             for name, values in found.items():
                 if name not in answers:

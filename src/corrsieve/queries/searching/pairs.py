@@ -102,8 +102,10 @@ class Pairs(Shown):
     @cached_property
     def _statistics(self) -> dict[str, np.ndarray]:
         """`_by_pair`, and what was put off until it is read."""
-        if self._evidence is not None:
-            return self._by_pair | self._evidence.statistics(self.r, self.n)
+        if (evidence := self._evidence) is not None:
+            # The evidence may hold a copy of the columns, which has now served.
+            found = self._by_pair | evidence.statistics(self.r, self.n)
+            vars(self).update(_by_pair=found, _evidence=None)
         if "p_value" in self._by_pair:
             return self._by_pair
         freedom = Freedom(*self._freedom)
@@ -135,10 +137,9 @@ class Pairs(Shown):
 
     def __getitem__(self, which: Any) -> "Pairs":
         which = [which] if isinstance(which, int | np.integer) else which
-        whole = self._settled() if "_statistics" in vars(self) else self
         arrays = {name: getattr(self, name)[which] for name in _ARRAYS}
-        by_pair = {name: values[which] for name, values in whole._by_pair.items()}
-        evidence = whole._evidence and whole._evidence[which]
+        by_pair = {name: values[which] for name, values in self._by_pair.items()}
+        evidence = self._evidence and self._evidence[which]
         return replace(self, **arrays, _evidence=evidence, _by_pair=by_pair)
 
     def __iter__(self) -> Iterator[tuple[int, int, float]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from corrsieve.engine.budget import BYTES_PER_PAIR
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
 from corrsieve.engine.grades import OPEN
@@ -24,8 +25,8 @@ from corrsieve.runtime.progress import Progress
 from corrsieve.tables import Table
 
 TESTS = ("tails", "t")
-# Whatever the budget, a result holds no larger copy of its columns.
-_MOST_COPIED = 256e6
+# Where a column has this many partners, to read it at once costs little, and spares a large copy.
+_MANY_PARTNERS, _LARGE_COPY = 30_000, 256e6
 
 
 class PairOptions(SearchOptions, total=False):
@@ -100,17 +101,24 @@ class Search(Request):
         if is_batch and len(found):
             examiner = self._examiner_of_all
         else:
-            examiner = self._examiner(np.flatnonzero(used(sum(self.widths), *found.arrays[:2])))
+            ids = np.flatnonzero(used(sum(self.widths), found.left, found.right))
+            total = self.job.budget.total
+            examiner = self._examiner(
+                ids, min(total / 4, (total - BYTES_PER_PAIR * len(found)) / 2)
+            )
         return examiner.evidence(found.left, found.right, found.r, found.n)
 
     @cached_property
     def _examiner_of_all(self) -> Examiner:
         """Batches share it, so that each column is read once."""
-        return self._examiner(np.flatnonzero(self.outcome.verdicts == 0))
+        return self._examiner(
+            np.flatnonzero(self.outcome.verdicts == 0), self.job.budget.for_checks
+        )
 
-    def _examiner(self, ids: np.ndarray) -> Examiner:
+    def _examiner(self, ids: np.ndarray, most_copied: float) -> Examiner:
         job, question = self.job, Question(self.job.measure, self.test == "tails", self._slopes)
-        most_copied = min(job.budget.for_checks, _MOST_COPIED)
+        if self.most_pairs > _MANY_PARTNERS * len(ids) / 2:
+            most_copied = min(most_copied, _LARGE_COPY)
         return Examiner(question, self.sources, ids, job.team, job.budget.total / 8, most_copied)
 
     def _verdicts(self) -> list[np.ndarray]:
