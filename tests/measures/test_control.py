@@ -5,9 +5,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from scipy import sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse, stats
 
 import corrsieve as cs
+from corrsieve.measures.chords import refit_move
+from corrsieve.measures.design import Design
 from tests.measures.agreement import assert_agrees, assert_same_pairs, assert_scores_agree
 from tests.oracle import ranked_pairs
 from tests.search.support import forced, make_table
@@ -129,3 +133,33 @@ def test_compiled_checks_of_pairs_with_gaps_equal_the_brute_force(method, kind):
     meaning = {"method": method, "min_overlap": 9}
     meaning["control"] = covariates(41) if method == "pearson" else None
     assert_scores_agree(table, table, meaning, **meaning, **forced(None, few_checks=0))
+
+
+def test_degrees_of_freedom_are_those_of_the_shared_rows():
+    table, control = make_table("gaussian", (20, 3)), covariates(20)
+    table[:2, 0] = np.nan  # The rare label is lost with these rows.
+    found = cs.top_pairs(table, control=control, test="t")
+    degrees = np.where(found.left == 0, 17 - 1 - 3, 19 - 1 - 4)
+    t = found.r * np.sqrt(degrees / (1 - found.r**2))
+    np.testing.assert_allclose(found.p_value, 2 * stats.t.sf(abs(t), degrees))
+
+
+@settings(max_examples=200)
+@given(
+    n_rows=st.integers(12, 80),
+    count=st.integers(0, 4),
+    skew=st.sampled_from([0, 1, 3]),
+    gaps=st.sampled_from([0.03, 0.2]),
+    seed=st.integers(0, 999),
+)
+def test_leverage_bounds_what_a_new_fit_takes(n_rows, count, skew, gaps, seed):
+    rng = np.random.default_rng(seed)
+    weights = rng.exponential(size=n_rows) ** skew
+    design = Design(np.sqrt(weights / weights.mean()), rng.standard_t(2, (count, n_rows)))
+    present = rng.random((2, n_rows)) > gaps
+    column = np.where(present[:1], rng.standard_t(2, n_rows), np.nan)
+    [residual], shared = np.nan_to_num(design.residuals(column, True)), present.all(axis=0)
+    basis = design.basis.T[shared]
+    moved = np.linalg.norm(basis @ np.linalg.lstsq(basis, residual[shared])[0])
+    bound = refit_move(np.sum(residual[~shared] ** 2), *design.leverage(present))
+    assert moved <= bound + 1e-9 * np.linalg.norm(residual)
