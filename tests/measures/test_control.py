@@ -163,3 +163,12 @@ def test_leverage_bounds_what_a_new_fit_takes(n_rows, count, skew, gaps, seed):
     moved = np.linalg.norm(basis @ np.linalg.lstsq(basis, residual[shared])[0])
     bound = refit_move(np.sum(residual[~shared] ** 2), *design.leverage(present))
     assert moved <= bound + 1e-9 * np.linalg.norm(residual)
+
+
+@pytest.mark.parametrize(
+    "make", [pd.Categorical, pd.CategoricalIndex, lambda labels: pl.LazyFrame(labels.astype(str))]
+)
+def test_numbered_categories_stay_categories(make):
+    table, labels = make_table("factors", (30, 5)), np.arange(30) % 3
+    expected = ranked_pairs(table, control=np.eye(3)[labels])
+    assert_same_pairs(cs.top_pairs(table, control=make(labels)), expected)

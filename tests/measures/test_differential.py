@@ -128,3 +128,9 @@ def test_perfect_pairs_rank_first_or_last(frame):
 def test_bad_input_is_refused(frame, between, options, cause):
     with pytest.raises(cs.InputError, match=cause):
         cs.differential_pairs(frame, between, **options)
+
+
+@pytest.mark.parametrize("columns", [["arm"], ["arm", "a", "flat"]])
+def test_too_few_columns_are_refused(frame, columns):
+    with pytest.raises(cs.InputError, match="too few columns"):
+        cs.differential_pairs(frame[columns], "arm")

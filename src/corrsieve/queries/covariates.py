@@ -59,6 +59,8 @@ def read_variables(option: str, given: Any, data: Any, table: Table) -> tuple[Ta
         return table, given
     if (names := _as_names(given, table)) is not None:
         return named_variables(option, names, data, table)
+    if hasattr(given, "categories"):  # As an array, its labels could pass for numbers.
+        given = {option: given}
     holder, own = opened(given)
     try:
         if (rows := rows_by_id(table, own)) is None:
@@ -153,9 +155,8 @@ def _cells(holder: Any, table: Table, position: int) -> Any:
         cells = holder if holder.ndim == 1 else holder.iloc[:, position]
     elif isinstance(holder, Mapping):
         cells = list(holder.values())[position]
-    elif hasattr(holder, "collect") or hasattr(holder, "to_series"):
-        cells = holder.lazy().collect().to_series(position) if table.width > 1 else holder
-        cells = np.asarray(cells, object).ravel()
+    elif hasattr(holder, "lazy"):
+        cells = holder.lazy().collect().to_series(position).to_list()
     elif hasattr(holder, "column"):
         cells = holder.column(position).to_pylist()
     elif fields := getattr(getattr(holder, "dtype", None), "names", None):

@@ -69,6 +69,8 @@ def differential_pairs(
     shared["sign"] = "both" if options.get("sign") is None else options["sign"]
     requests = [_request(table, shared, *group) for group in zip(labels, masks, strict=True)]
     first, width = requests[0], len(requests[0].sources[0])
+    if not all(map(len, first.sources)):
+        raise InputError("too few columns are usable: a table has no numeric column")
     verdicts, gappy = _judge_columns(requests)
     scope = Scope.of(first.sources, first.job.window).among(~verdicts.any(axis=0))
     skipped = _skipped(requests, labels, verdicts)
@@ -151,7 +153,7 @@ def _judge_columns(requests: Sequence[Request]) -> np.ndarray:
     sides, step = Scope.of(requests[0].sources, None).sides, _width(requests)
     runs = [side[span] for side in sides for span in spans(len(side), step)]
     tasks = (partial(judge, group) for run in runs for group in _groups(requests, [run]))
-    found = [np.empty((2, 0), int)] * 2 + [*requests[0].scheduler.each(tasks, 2 * len(runs) or 1)]
+    found = [*requests[0].scheduler.each(tasks, 2 * len(runs))]
     return np.stack([np.concatenate(found[group::2], axis=1) for group in range(2)], axis=1)
 
 
