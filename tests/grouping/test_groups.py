@@ -176,3 +176,28 @@ def test_small_jobs_import_no_numba():
         "assert not {'numba', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@each_route
+@pytest.mark.parametrize("options", [{}, {"method": "spearman"}, {"method": "cosine", "window": 9}])
+def test_very_sparse_columns(options, tuning):
+    g = np.random.default_rng(0)
+    rows = (g.random((400, 8)) < 0.05)[:, g.integers(8, size=40)] & (g.random((400, 40)) < 0.8)
+    X = rows * g.uniform(1, 3, rows.shape)
+    X[:, 0] += 1e7
+    X[5, 1] = np.nan
+    found = cs.groups(sparse.csc_array(X), 0.02, tuning=tuning, **options)
+    assert_as_scipy(found, brute_matrix(X, **options))
+
+
+def test_on_a_cluster():
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "processes": False}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    X = blocks(width=30)
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        found = cs.groups(X, 0.55, client=client, tuning=Tuning(screen="blas", tile=4))
+    assert_as_scipy(found, np.corrcoef(X.T))

@@ -15,7 +15,7 @@ from corrsieve.queries.options import Options
 from corrsieve.queries.selecting.preferences import rank_columns
 from corrsieve.runtime.threads import single_threaded_blas
 
-_BLOCK = 512
+_BLOCK, _WAITING_UPDATES = 512, 64
 # While they are sorted out, VIFs may pass the limit by this factor.
 _LEEWAY = 1e4
 
@@ -99,25 +99,43 @@ def _crowding_last(
     all get in that earlier ones do not explain. While a VIF is too high, one column leaves: the
     least preferred of that column and those that account for much of its VIF.
     """
-    from scipy.linalg.blas import dger
-
     basis = Basis(vectors)
     deque(basis.offer(forced, np.inf), maxlen=0)
-    n_forced, exempt = len(basis.members), np.flatnonzero(basis.vif > limit)
+    n_forced, bound = len(basis.members), basis.vif <= limit
     deque(basis.offer(order, limit, _LEEWAY), maxlen=0)
-    inverse, stays = basis.inverse().T, np.ones(len(basis.members), bool)
+    inverse, stays = _Inverse(basis.inverse()), np.ones(len(basis.members), bool)
+    bound = np.append(bound, stays[n_forced:])
     while stays[n_forced:].any():
-        vif = np.where(stays, inverse.diagonal(), 0)
-        vif[exempt] = 0
-        if vif[worst := vif.argmax()] <= limit:
+        worst = int(np.argmax(inverse.vif * (stays & bound)))
+        if inverse.vif[worst] <= limit:
             break
         free = n_forced + np.flatnonzero(stays[n_forced:])
-        falls = inverse[free, worst] ** 2 / inverse[free, free]
+        falls = inverse.row(worst)[free] ** 2 / inverse.vif[free]
         going = free[falls >= 0.5 * falls[free != worst].max(initial=0)][-1]
-        stays[going], row = False, inverse[:, going].copy()
-        inverse = dger(-1 / row[going], row, row, a=inverse, overwrite_a=True)
+        stays[going] = False
+        inverse.remove(going)
     early = np.isin(order, np.array(basis.members)[stays])
     return np.concatenate([order[early], order[~early]])
+
+
+class _Inverse:
+    """The inverse of a matrix of r as columns leave. Its updates are applied a block at a time."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self._matrix, self.vif = matrix, matrix.diagonal().copy()
+        self._updates = np.empty((0, len(matrix)))
+
+    def row(self, column: int) -> np.ndarray:
+        return self._matrix[column] - self._updates[:, column] @ self._updates
+
+    def remove(self, column: int) -> None:
+        update = self.row(column) / self.vif[column] ** 0.5
+        # No VIF is below 1, whatever rounding has made of it.
+        self.vif = np.maximum(self.vif - update**2, 1)
+        self._updates = np.vstack([self._updates, update])
+        if len(self._updates) == _WAITING_UPDATES:
+            self._matrix -= self._updates.T @ self._updates
+            self._updates = self._updates[:0]
 
 
 def _strongest(

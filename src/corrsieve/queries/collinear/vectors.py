@@ -10,6 +10,7 @@ from corrsieve.engine.screens.blas import exact_tile
 from corrsieve.errors import InputError, TooLargeError
 from corrsieve.measures.measure import Measure
 from corrsieve.measures.moments import Moments
+from corrsieve.measures.products import is_product
 from corrsieve.measures.verdicts import count_gaps
 from corrsieve.queries.request import Request
 from corrsieve.queries.scores import sums_of
@@ -33,7 +34,7 @@ def request_for(data: Any, options: Any, declared: type) -> Request:
             )
     request = Request(data, options | {"window": "all"}, declared)
     request.require_numbers()
-    if type(measure := request.job.measure).correlate is not Measure.correlate:
+    if not is_product(measure := request.job.measure):
         raise InputError(f"VIFs come from a regression, and method {measure.name!r} has none")
     if (side := min(len(request.sources[0]), measure.n_rows)) > _LONGEST_SHORT_SIDE:
         raise TooLargeError(

@@ -113,7 +113,8 @@ def _c2_within(labels: np.ndarray, source: Source, scheduler: Scheduler) -> np.n
     widest = min(widest_tile(scheduler.job), scheduler.job.tuning.tile)
     wide = sum(len(columns) > widest for columns in sets)
     for columns in sets[:wide]:
-        c2[columns] = sum_squares(Work(source.pick(columns), scheduler.stage(0), False)).c2
+        [group] = numbered([source.pick(columns)])
+        c2[columns] = sum_squares(Work(group, scheduler.stage(0))).c2
     for columns, sums in each_pack(_sum_squares, sets[wide:], source, scheduler):
         c2[columns] = sums
     return c2

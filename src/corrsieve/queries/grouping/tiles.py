@@ -10,15 +10,25 @@ from corrsieve.engine.job import Job
 from corrsieve.engine.scheduler import Scheduler
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.blas import exact_tile
+from corrsieve.measures.products import is_product, sparse_correlations
 from corrsieve.tables.source import Source
+from corrsieve.tables.storage import is_sparse
 
 Result = TypeVar("Result")
 
 
 def tile_or_gaps(sources: Sequence[Source], job: Job) -> np.ndarray:
-    """As `exact_tile`, with no work where the window leaves no pair."""
-    if job.window is not None and not Scope.of(sources, job.window).pairs:
+    """As `exact_tile` for usable columns, with little work for zeros and outside the window."""
+    measure, scope = job.measure, Scope.of(sources, job.window)
+    if not scope.pairs:
         return np.full((len(sources[0]), len(sources[-1])), np.nan)
+    if is_product(measure) and not measure.reshapes and all(each.is_sparse for each in sources):
+        recoded = [measure.recode(source, job.team, False) for source in sources]
+        r = sparse_correlations(recoded, measure.centre) if all(map(is_sparse, recoded)) else None
+        if r is not None and job.window is not None:
+            r[~scope.allows(scope.left[:, None], scope.sides[-1])] = np.nan
+        if r is not None:
+            return r
     return exact_tile(sources, job).r
 
 
@@ -38,7 +48,9 @@ def each_pack(
     """Columns of a few `sets` at a time, with `work` on their r and on the set of each."""
     job, packs, size = scheduler.job, list[list[np.ndarray]](), np.inf
     # The pairs across sets are wasted, which costs less than a tile for each while rows are few.
-    most = min(job.tuning.tile // (4 if job.n_rows < 2000 else 16), widest_tile(job))
+    most = min(
+        job.tuning.tile // (4 if source.n_entries < 2000 * len(source) else 16), widest_tile(job)
+    )
     for columns in sets:
         if (size := size + len(columns)) > most:
             packs.append([])
