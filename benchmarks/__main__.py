@@ -4,6 +4,8 @@ import argparse
 import importlib
 import os
 import pkgutil
+import sys
+import traceback
 
 from benchmarks import suites
 from benchmarks.harness import HEADER
@@ -23,11 +25,17 @@ def main() -> None:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
         os.environ[variable] = str(arguments.threads)
 
+    disagreements = 0
     for name in arguments.suites or names:
         print(f"\n## {name}, {arguments.threads} threads\n\n{HEADER}", flush=True)
         for case in importlib.import_module(f"benchmarks.suites.{name}").cases():
             if arguments.only in case.job:
-                print(case.row(), flush=True)
+                try:
+                    print(case.row(), flush=True)
+                except AssertionError:  # The results differ. The other rows may still be of use.
+                    traceback.print_exc()
+                    disagreements += 1
+    sys.exit(disagreements > 0)
 
 
 if __name__ == "__main__":

@@ -33,13 +33,26 @@ def genotypes(name: str) -> np.ndarray:
     return np.where(calls < 0, np.float32("nan"), calls.astype(np.float32))
 
 
+def nci60() -> np.ndarray:
+    return np.load(FOLDER / "nci60.npy")
+
+
 def embeddings() -> np.ndarray:
     """The token embeddings of distilgpt2, one column per token."""
+    return _token_embeddings("distilbert/distilgpt2", "transformer.wte.weight")
+
+
+def minilm() -> np.ndarray:
+    model = "sentence-transformers/all-MiniLM-L6-v2"
+    return _token_embeddings(model, "embeddings.word_embeddings.weight")
+
+
+def _token_embeddings(model: str, tensor: str) -> np.ndarray:
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
 
-    with safe_open(hf_hub_download("distilbert/distilgpt2", "model.safetensors"), "np") as weights:
-        return np.ascontiguousarray(weights.get_tensor("transformer.wte.weight").T)
+    with safe_open(hf_hub_download(model, "model.safetensors"), "np") as weights:
+        return np.ascontiguousarray(weights.get_tensor(tensor).T)
 
 
 def noise(rows: int, columns: int, seed: int = 0) -> np.ndarray:

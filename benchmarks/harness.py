@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from corrsieve.runtime.memory import format_size
 
 HEADER = "| Job | Peer | Peer's time | Ours | Ratio | Goal | Note |\n|---|---|--:|--:|--:|--:|---|"
-_SECONDS_OF_REPEATS = 2.0
+_SECONDS_OF_REPEATS = 0.8
 _MOST_REPEATS = 15
 
 
@@ -60,8 +60,8 @@ class Figure:
 
 
 def best_time(job: Callable[[], Any], at_least: int = 1) -> tuple[float, Any]:
-    """The shortest of as many runs as fit in two seconds, and the last result."""
-    time.sleep(0.3)  # Idle BLAS and OpenMP threads spin for a while after the previous job.
+    """The shortest of as many runs as fit in 0.8 seconds, and the last result."""
+    time.sleep(0.2)  # Idle BLAS and OpenMP threads spin for a while after the previous job.
     times: list[float] = []
     while len(times) < at_least or (
         sum(times) < _SECONDS_OF_REPEATS and len(times) < _MOST_REPEATS

@@ -8,9 +8,9 @@ import pandas as pd
 
 import corrsieve as cs
 from benchmarks import datasets
-from benchmarks.agreement import same_strengths
+from benchmarks.agreement import same_pairs
 from benchmarks.harness import Race
-from benchmarks.peers import BLOCK, blocked_top, unit_columns
+from benchmarks.peers import BLOCK, Found, blocked_top, top_of_matrix, unit_columns
 
 K = 100
 bladder = cache(datasets.bladder)
@@ -25,20 +25,20 @@ def is_cancer() -> np.ndarray:
     return (samples()["cancer"] == "Cancer").to_numpy()
 
 
-def top_residuals(table: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
+def top_residuals(table: np.ndarray, covariates: pd.DataFrame) -> Found:
     design = pd.get_dummies(covariates).to_numpy(np.float64)
     directions, sizes, _ = np.linalg.svd(design, full_matrices=False)
     basis = directions[:, sizes > 1e-9]
     return blocked_top(table - basis @ (basis.T @ table), K, centre=False)
 
 
-def top_biweights(table: np.ndarray) -> np.ndarray:
+def top_biweights(table: np.ndarray) -> Found:
     offsets = table - np.median(table, axis=0)
     reach = 9 * np.median(np.abs(offsets), axis=0)
     return blocked_top(offsets * np.maximum(1 - (offsets / reach) ** 2, 0) ** 2, K, centre=False)
 
 
-def top_signs(table: np.ndarray) -> np.ndarray:
+def top_signs(table: np.ndarray) -> Found:
     first, second = np.triu_indices(len(table), 1)
     return blocked_top(np.sign(table[first] - table[second]), K, centre=False)
 
@@ -70,15 +70,15 @@ def same_z(ours: cs.DifferentialPairs, theirs: np.ndarray) -> None:
 def kendall_race(name: str, table: Callable[[], np.ndarray], goal: float | None) -> Race:
     table, few = cache(table), 100
 
-    def compare(ours: cs.Pairs, theirs: np.ndarray) -> None:
-        same_strengths(cs.top_pairs(table()[:, :few], K, method="kendall"), theirs)
+    def compare(ours: cs.Pairs, theirs: Found) -> None:
+        same_pairs(cs.top_pairs(table()[:, :few], K, method="kendall"), theirs)
         for left, right, r in ours[:: K // 10]:
             pair = pd.DataFrame(table()[:, [left, right]])
             assert abs(pair.corr("kendall").iloc[0, 1] - r) < 1e-12
 
-    def with_pandas() -> np.ndarray:
+    def with_pandas() -> Found:
         matrix = pd.DataFrame(table()[:, :few]).corr("kendall").to_numpy()
-        return -np.sort(-np.abs(matrix[np.triu_indices(few, 1)]))[:K]
+        return top_of_matrix(matrix.copy(), K)
 
     return Race(
         f"Top 100, Kendall, 1,000 × 2,000, {name}",
@@ -98,7 +98,7 @@ def cases() -> Iterator[Race]:
         "NumPy, then `blocked_top`",
         lambda: cs.top_pairs(bladder(), K, control=samples()[["batch", "cancer"]]),
         lambda: top_residuals(bladder(), samples()[["batch", "cancer"]]),
-        same_strengths,
+        same_pairs,
         8,
         prepare=bladder,
     )
@@ -107,7 +107,7 @@ def cases() -> Iterator[Race]:
         "NumPy, then `blocked_top`",
         lambda: cs.top_pairs(bladder(), K, method="bicor"),
         lambda: top_biweights(bladder()),
-        same_strengths,
+        same_pairs,
         8,
         prepare=bladder,
     )
@@ -126,7 +126,7 @@ def cases() -> Iterator[Race]:
         "`blocked_top` of signs",
         lambda: cs.top_pairs(bladder(), K, method="kendall"),
         lambda: top_signs(bladder()),
-        same_strengths,
+        same_pairs,
         10,
         prepare=bladder,
     )

@@ -1,4 +1,4 @@
-"""The three searches on complete, dense tables."""
+"""The top pairs of tables that have near copies or only noise, and races with other tools."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -9,13 +9,11 @@ import pandas as pd
 
 import corrsieve as cs
 from benchmarks import datasets
-from benchmarks.agreement import same_but_for_the_edge, same_strengths
+from benchmarks.agreement import same_pairs, same_strengths
 from benchmarks.harness import Race
-from benchmarks.peers import blocked_above, blocked_top, unit_columns
+from benchmarks.peers import Found, blocked_top, top_of_matrix
 
 REAL: dict[str, Callable[[], np.ndarray]] = {
-    "bladder": cache(datasets.bladder),
-    "pbmc": cache(lambda: datasets.pbmc(10).astype(np.float32).toarray()),
     "snps_chr10": cache(lambda: datasets.filled(datasets.genotypes("snps_chr10"))),
     "embeddings": cache(datasets.embeddings),
 }
@@ -27,31 +25,10 @@ def top_race(name: str, table: Callable[[], np.ndarray], k: int, goal: float | N
         "`blocked_top`",
         lambda: cs.top_pairs(table(), k),
         lambda: blocked_top(table(), k),
-        same_strengths,
+        same_pairs,
         goal,
         prepare=table,
     )
-
-
-def above_race(name: str, table: Callable[[], np.ndarray], threshold: float) -> Race:
-    return Race(
-        f"Above {threshold}, {name}",
-        "`blocked_above`",
-        lambda: cs.pairs_above(table(), threshold),
-        lambda: blocked_above(table(), threshold),
-        same_but_for_the_edge,
-        4,
-        prepare=table,
-    )
-
-
-def faiss_neighbors(table: np.ndarray, k: int) -> np.ndarray:
-    import faiss
-
-    columns = unit_columns(table)
-    index = faiss.IndexFlatIP(columns.shape[1])
-    index.add(columns)
-    return index.search(columns, k + 1)[0][:, 1:]
 
 
 def corals_top(table: np.ndarray, share: float) -> Any:
@@ -66,28 +43,15 @@ def corals_recall(ours: cs.Pairs, theirs: Any) -> str:
     return f"the peer finds {found.mean():.1%} of the pairs"
 
 
-def corrcoef_top(table: np.ndarray, k: int) -> np.ndarray:
-    strengths = np.abs(np.corrcoef(table, rowvar=False)[np.triu_indices(table.shape[1], 1)])
-    return np.sort(strengths)[-k:]
+def corrcoef_top(table: np.ndarray, k: int) -> Found:
+    return top_of_matrix(np.corrcoef(table, rowvar=False), k)
 
 
 def cases() -> Iterator[Race]:
-    bladder, embeddings = REAL["bladder"], REAL["embeddings"]
+    bladder = cache(datasets.bladder)
     for name, table in REAL.items():
-        yield top_race(name, table, 100, None)  # Their goal, 10×, is for the geometric mean.
+        yield top_race(name, table, 100, None)
     yield top_race("noise 300 × 40,000", cache(lambda: datasets.noise(300, 40_000)), 100, 4)
-    for name, threshold in zip(REAL, (0.852, 0.163, 0.44, 0.54), strict=True):
-        yield top_race(name, REAL[name], 100_000, 4)
-        yield above_race(name, REAL[name], threshold)
-    yield Race(
-        "10 neighbours, embeddings",
-        "FAISS `IndexFlatIP`",
-        lambda: cs.neighbors(embeddings(), 10, sign="positive"),
-        lambda: faiss_neighbors(embeddings(), 10),
-        same_strengths,
-        6,
-        prepare=embeddings,
-    )
     width = 22_283
     yield Race(
         "Top 0.1%, bladder",
@@ -101,10 +65,10 @@ def cases() -> Iterator[Race]:
     fashion = cache(datasets.fashion_mnist)
     yield Race(
         "Top 100, Fashion-MNIST",
-        "`np.corrcoef`, sorted",
+        "`np.corrcoef`",
         lambda: cs.top_pairs(fashion(), 100),
         lambda: corrcoef_top(fashion(), 100),
-        same_strengths,
+        same_pairs,
         5,
         prepare=fashion,
     )

@@ -93,14 +93,13 @@ def allocation(table: Callable[[], np.ndarray], search: Callable[..., cs.Pairs],
 
 
 def cases() -> Iterator[Figure]:
-    if TARGET:
-        yield Figure(
-            f"Peak int8 rate of one core, {TARGET.name}",
-            lambda: f"{peak_rate() / 1e9:.0f} products a nanosecond",
-        )
-        for rows, columns in [(100, 40_000), (300, 40_000), (1000, 20_000)]:
-            job = f"Top 100, noise {rows:,} × {columns:,}, one thread"
-            yield Figure(job, partial(search_rates, rows, columns))
+    yield Figure(
+        f"Peak int8 rate of one core, {TARGET.name}",
+        lambda: f"{peak_rate() / 1e9:.0f} products a nanosecond",
+    )
+    for rows, columns in [(100, 40_000), (300, 40_000), (1000, 20_000)]:
+        job = f"Top 100, noise {rows:,} × {columns:,}, one thread"
+        yield Figure(job, partial(search_rates, rows, columns))
     for name in ("bladder", "embeddings"):
         table = cache(getattr(datasets, name))
         for job, search, k in [("top 100", cs.top_pairs, 100), ("10 neighbours", cs.neighbors, 10)]:

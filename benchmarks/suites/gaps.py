@@ -1,39 +1,34 @@
 """Searches on tables with missing values."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
 import corrsieve as cs
 from benchmarks import datasets
-from benchmarks.agreement import FLOAT32_ERROR, route, same_strengths
+from benchmarks.agreement import same_pairs
 from benchmarks.harness import Race
-from benchmarks.peers import masked_max
-
-
-def same_best(ours: cs.Pairs, theirs: float) -> str:
-    assert abs(abs(ours.r[0]) - min(theirs, 1)) < FLOAT32_ERROR
-    return route(ours) + f"; the peer's best is {theirs:.3g}" * bool(theirs > 1 + FLOAT32_ERROR)
+from benchmarks.peers import Found, masked_top, top_of_matrix
 
 
 def masked_race(name: str, table: Callable[[], np.ndarray], goal: float | None) -> Race:
     table = cache(table)
     return Race(
         f"Top 100, {name}",
-        "`masked_max`",
+        "`masked_top`",
         lambda: cs.top_pairs(table(), 100, min_overlap=30, min_nonzero=1),
-        lambda: masked_max(table(), 30),
-        same_best,
+        lambda: masked_top(table(), 100),
+        partial(same_pairs, error=1e-3),
         goal,
         prepare=table,
     )
 
 
-def pandas_top(table: np.ndarray, k: int, method: str) -> np.ndarray:
+def pandas_top(table: np.ndarray, k: int, method: str) -> Found:
     matrix = pd.DataFrame(table).corr(method, min_periods=30).to_numpy()
-    return -np.sort(-np.abs(matrix[np.triu_indices(len(matrix), 1)]))[:k]
+    return top_of_matrix(np.nan_to_num(matrix), k)
 
 
 def pandas_race(
@@ -45,7 +40,7 @@ def pandas_race(
         "pandas",
         lambda: cs.top_pairs(table(), 100, method=method, min_overlap=30, min_nonzero=1),
         lambda: pandas_top(table(), 100, method),
-        same_strengths,
+        same_pairs,
         goal,
         prepare=table,
     )
@@ -65,7 +60,7 @@ def one_gap_race() -> Race:
         "corrsieve without the gap",
         lambda: cs.top_pairs(holed(), 100),
         lambda: cs.top_pairs(whole(), 100),
-        lambda ours, theirs: same_strengths(ours, theirs.r),
+        lambda ours, theirs: same_pairs(ours, Found(theirs.left, theirs.right, theirs.r)),
         prepare=holed,
     )
 
@@ -81,11 +76,9 @@ def cases() -> Iterator[Race]:
     yield masked_race("bladder, 1% missing", lambda: bladder(0.01), 10)
     yield masked_race("snps_t1d, 13% missing", lambda: datasets.genotypes("snps_t1d"), 3)
     yield masked_race("bladder, 20% missing", lambda: bladder(0.2), 3)
+    yield pandas_race("700 of bladder, 5% missing", lambda: bladder(0.05)[:, :700], "spearman", 50)
     yield pandas_race(
-        "2,000 of bladder, 5% missing", lambda: bladder(0.05)[:, :2000], "spearman", 50
-    )
-    yield pandas_race(
-        "1,000 of snps_t1d", lambda: datasets.genotypes("snps_t1d")[:, :1000], "spearman", 50
+        "500 of snps_t1d", lambda: datasets.genotypes("snps_t1d")[:, :500], "spearman", 50
     )
     yield pandas_race("mice_protein", mice, "spearman", 50)
     yield pandas_race("mice_protein", mice, "pearson", 1)

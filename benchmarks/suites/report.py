@@ -11,7 +11,7 @@ import corrsieve as cs
 from benchmarks import datasets
 from benchmarks.agreement import FLOAT32_ERROR
 from benchmarks.harness import Race
-from benchmarks.peers import blocked_top
+from benchmarks.peers import Found, blocked_top
 
 _TOP = 100
 
@@ -33,8 +33,10 @@ def strengths(report: cs.Report) -> np.ndarray:
     return np.abs([pair.r for pair in report.summary.pairs.listed])
 
 
-def same_pairs(ours: tuple[cs.Report, str], theirs: np.ndarray) -> str:
-    np.testing.assert_allclose(strengths(ours[0])[:_TOP], theirs, rtol=0, atol=FLOAT32_ERROR)
+def same_pairs(ours: tuple[cs.Report, str], theirs: Found) -> str:
+    np.testing.assert_allclose(
+        strengths(ours[0])[:_TOP], theirs.strength, rtol=0, atol=FLOAT32_ERROR
+    )
     return f"{len(ours[1].encode()) / 1e6:.2f} MB; the peer finds only the top pairs"
 
 

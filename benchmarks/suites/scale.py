@@ -12,7 +12,7 @@ from scipy import sparse
 
 import corrsieve as cs
 from benchmarks import datasets
-from benchmarks.agreement import route, same_strengths
+from benchmarks.agreement import route, same_pairs
 from benchmarks.harness import Figure, Race, allocated, best_time, format_seconds, in_new_process
 from benchmarks.peers import blocked_top
 from corrsieve.runtime.memory import format_size
@@ -36,7 +36,7 @@ def million_race() -> Race:
 
     def compare(ours: cs.Pairs, theirs: np.ndarray) -> str:
         table, pairs = data()
-        same_strengths(cs.top_pairs(table[:, :_SLICE], 1000), theirs)
+        same_pairs(cs.top_pairs(table[:, :_SLICE], 1000), theirs)
         true = [np.corrcoef(table[:, pair].T)[0, 1] for pair in pairs.T]
         np.testing.assert_allclose(ours.r, np.sort(true)[::-1][:1000], atol=1e-12)
         data.cache_clear()

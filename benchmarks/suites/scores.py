@@ -42,9 +42,9 @@ def blocked_sparse_c2(table: Any) -> np.ndarray:
 
 
 def drop_by_hand(frame: pd.DataFrame) -> list[int]:
-    """The least redundant first, from the whole matrix."""
+    """The most redundant first, from the whole matrix."""
     r = np.corrcoef(frame.to_numpy(), rowvar=False)
-    order, kept, free = np.argsort(np.einsum("ij,ij->i", r, r)), [], np.ones(len(r), bool)
+    order, kept, free = np.argsort(-np.einsum("ij,ij->i", r, r)), [], np.ones(len(r), bool)
     for column in order:
         if free[column]:
             kept.append(column)

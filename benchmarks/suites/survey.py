@@ -18,12 +18,13 @@ from scipy.stats import rankdata
 
 import corrsieve as cs
 from benchmarks import peers
-from benchmarks.agreement import FLOAT32_ERROR, same_but_for_the_edge, same_strengths
+from benchmarks.agreement import FLOAT32_ERROR, same_neighbours, same_pairs
 from benchmarks.datasets import factors, noise, with_holes
 from benchmarks.harness import Race
-from benchmarks.suites.dense import corrcoef_top, faiss_neighbors
+from benchmarks.suites.dense import corrcoef_top
 from benchmarks.suites.gaps import masked_race, pandas_race, pandas_top
-from benchmarks.suites.sparse import same_neighbours, top_n_cosines
+from benchmarks.suites.results import faiss_neighbors
+from benchmarks.suites.sparse import same_sums, top_n_cosines
 
 Way = tuple[str, Callable[..., Any]]
 
@@ -69,7 +70,7 @@ def race(
     search: Callable[..., cs.Pairs],
     amount: float,
     peer: Way,
-    agree: Callable[[cs.Pairs, Any], str] = same_strengths,
+    agree: Callable[[cs.Pairs, Any], str] = same_pairs,
     **options: Any,
 ) -> Race:
     """`search(table, amount, **options)` against the peer, which takes the table and `amount`."""
@@ -112,10 +113,11 @@ def top(name: str, table: Callable[[], Any], peer: Way, k: int = 100, **options:
 
 def above(name: str, table: Callable[[], Any], threshold: float) -> Race:
     job = f"Above {threshold}, {name}"
-    return race(job, table, cs.pairs_above, threshold, ABOVE, same_but_for_the_edge)
+    return race(job, table, cs.pairs_above, threshold, ABOVE)
 
 
 def nearest(name: str, table: Callable[[], Any], peer: Way = NEAREST, **options: Any) -> Race:
+    options = {"agree": same_neighbours} | options
     return race(f"5 neighbours, {name}", table, cs.neighbors, 5, peer, **options)
 
 
@@ -137,6 +139,23 @@ def wide() -> Iterator[Race]:
     yield top("Polars, 300 × 5,000", lambda: pl.DataFrame(factors(300, 5000)), converted(blocked()))
 
 
+def awkward() -> Iterator[Race]:
+    def outlying() -> np.ndarray:
+        table = noise(200, 5000)
+        table[0] = 1000
+        return with_holes(table, 0.02)
+
+    copies = partial(np.tile, noise(100, 1), 10_000)
+    job = "Top 100, negative, 10,000 identical columns"
+    ours, theirs = partial(cs.top_pairs, sign="negative"), peers.blocked_top
+    yield race(job, copies, ours, 100, ("`blocked_top`, by \\|r\\|", theirs))
+    crowd = partial(near_copies, 100, 8000, 8000)
+    yield top("one crowd of 8,000 near copies", crowd, blocked())
+    yield nearest("one crowd of 8,000 near copies", crowd)
+    yield masked_race("a shared outlier, 200 × 5,000, 2% missing", outlying, 1)
+    yield top("noise, 20,000 × 600", partial(noise, 20_000, 600), GRAM)
+
+
 def tall() -> Iterator[Race]:
     narrow, spearman = partial(factors, 100_000, 50), ranked(GRAM)
     yield top("100,000 × 50", narrow, GRAM)
@@ -145,7 +164,7 @@ def tall() -> Iterator[Race]:
     yield top(
         "pandas, heavy tails, 500,000 × 20",
         lambda: frame(heavy_tails(500_000, 20)),
-        converted(("`np.corrcoef`, sorted", corrcoef_top)),
+        converted(("`np.corrcoef`", corrcoef_top)),
         10,
     )
 
@@ -171,6 +190,7 @@ def against_gaps_and_sparse() -> Iterator[Race]:
             lambda tables, k, search=search: search(tables[0], k, against=tables[1]),
             10,
             (f"`{peer.__name__}`", lambda tables, k, peer=peer: peer(tables[0], k, tables[1])),
+            same_neighbours if search is cs.neighbors else same_pairs,
         )
     yield masked_race(
         "counts, 300 × 5,000, 10% missing", lambda: with_holes(counts(300, 5000), 0.1), 1
@@ -185,7 +205,7 @@ def against_gaps_and_sparse() -> Iterator[Race]:
         "cosine, sparse, 5,000 × 40,000, 0.4% filled",
         partial(scattered, 5000, 40_000, 0.004),
         ("sparse_dot_topn", lambda table, k: top_n_cosines(table, k + 1, None)),
-        agree=same_neighbours,
+        agree=same_sums,
         method="cosine",
     )
 
@@ -214,7 +234,7 @@ def commands(folder: Path) -> Iterator[Race]:
         imports = "sys, numpy as np" + ", pandas as pd" * ("pd." in by_hand)
         script = (
             f"import {imports}; from benchmarks.peers import *; path = sys.argv[1]; "
-            f"print('r', *{by_hand}.ravel().tolist(), sep='\\n')"
+            f"print('r', *{by_hand}.strength.tolist(), sep='\\n')"
         )
         ours = partial(_printed, folder, "-m", "corrsieve.cli", "pairs", path, *options.split())
         theirs = partial(_printed, folder, "-c", script, path)
@@ -254,7 +274,7 @@ def _same_printed(*outputs: bytes) -> None:
 
 
 def cases() -> Iterator[Race]:
-    for group in (wide, tall, small, against_gaps_and_sparse):
+    for group in (wide, awkward, tall, small, against_gaps_and_sparse):
         yield from group()
     with TemporaryDirectory() as folder:
         yield from commands(Path(folder))

@@ -9,7 +9,7 @@ import numpy as np
 import corrsieve as cs
 from benchmarks import datasets
 from benchmarks.harness import Figure, Race
-from benchmarks.peers import blocked_top
+from benchmarks.peers import Found, blocked_top
 from corrsieve.runtime.memory import format_size
 
 
@@ -39,8 +39,8 @@ def same_merges(ours: cs.Treelets, theirs: np.ndarray) -> None:
     np.testing.assert_array_equal(ours.merges_, theirs)
 
 
-def same_first_pair(ours: cs.Treelets, theirs: np.ndarray) -> str:
-    np.testing.assert_allclose(abs(ours.correlations_[0]), theirs[0], atol=1e-5)
+def same_first_pair(ours: cs.Treelets, theirs: Found) -> str:
+    np.testing.assert_allclose(abs(ours.correlations_[0]), theirs.strength[0], atol=1e-5)
     return f"{len(ours.merges_):,} levels; the peer finds only the first"
 
 

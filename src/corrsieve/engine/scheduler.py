@@ -106,6 +106,7 @@ class Scheduler:
         if not all(map(len, sources)):
             return Candidates.join([])
         pairs = Scope.of(sources, self.job.window).pairs
+        collector.batch = min(collector.batch, self.job.budget.batch)
         job = replace(self.job, budget=self.job.budget.beside(collector.pairs_held))
         whole = Shard(sources, pairs + 1, choose_route(sources, pairs, job), job)
         if self.cluster is None:

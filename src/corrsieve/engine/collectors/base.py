@@ -14,7 +14,6 @@ Check = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 FEW = 2048
 # Closer to ±1 than this is rounding, and exact copies should read as exactly 1.
 _PERFECT = 1 - 1e-14
-_CHECK_BATCH = 1 << 21
 
 
 class Collector:
@@ -31,6 +30,8 @@ class Collector:
         Whether (a, b) and (b, a) are different results, which belong to a and to b.
     sink : callable or None
         Takes checked pairs, a `batch` at a time, from a collector that need not hold them.
+    batch : int
+        The most pairs that are checked at once.
     takes_guesses : bool
         Whether a screen may call `guess`. It must then search again for the columns in `doubt`.
     """
@@ -119,7 +120,7 @@ class Collector:
 
     def _settle(self, held: Candidates) -> Candidates:
         """Check, in place, the pairs that are still estimates, and drop the undefined ones."""
-        for span in spans(len(held), _CHECK_BATCH):
+        for span in spans(len(held), self.batch):
             batch = held[span]
             estimated = batch.radius > 0
             if count := int(np.count_nonzero(estimated)):
