@@ -202,3 +202,12 @@ def test_options_without_a_meaning_are_refused(options):
 def test_a_table_that_is_long_both_ways_is_refused():
     with pytest.raises(cs.TooLargeError, match="at most 10,000"):
         cs.collinearity(sparse.eye_array(20_000))
+
+
+@pytest.mark.parametrize("varying", [0, 1])
+def test_too_few_columns_to_compare(varying):
+    X = np.c_[related(width=1)[:, :varying], np.ones((90, 2))]
+    found = cs.collinearity(X)
+    np.testing.assert_allclose(found.vif, [1] * varying + [np.nan] * 2)
+    assert f"rank {varying}" in repr(found)
+    assert cs.drop_collinear(X).kept.tolist() == [0] * varying

@@ -155,3 +155,10 @@ def test_any_object_that_predicts():
         cs.group_importance(Model(), X, y)
     with pytest.raises(cs.InputError, match="another table"):
         cs.group_importance(Model(), X, y, cs.groups(X.iloc[:, ::-1]), scoring="r2")
+
+
+def test_drop_collinear_keeps_its_covariates():
+    frame = pd.DataFrame(normal(50, 3), columns=["a", "b", "age"]).eval("c = a + 9 * age")
+    fitted = cs.DropCollinear(prefer="first", control=["age"]).fit(frame)
+    assert fitted.get_feature_names_out().tolist() == ["a", "b", "age"]
+    assert fitted.selection_.r == pytest.approx([1])

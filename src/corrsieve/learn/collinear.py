@@ -20,6 +20,8 @@ class DropCollinear(_Selector):
         Which columns get their turn first, as in `DropCorrelated`.
     keep : names, positions or patterns, optional
         These go first, and are kept whatever VIFs they give each other.
+    control : names or positions of columns of X, optional
+        Covariates, which are kept. VIFs are those of what they leave.
     gaps : {"pairwise", "mean"}, default="pairwise"
         Rows with a gap are left out, unless gaps count as their columns' means.
     method, n_jobs, max_memory
@@ -46,6 +48,7 @@ class DropCollinear(_Selector):
         prefer: Any = "auto",
         keep: Any = None,
         method: str = "pearson",
+        control: Any = None,
         gaps: Gaps = "pairwise",
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
@@ -54,6 +57,7 @@ class DropCollinear(_Selector):
         self.prefer = prefer
         self.keep = keep
         self.method = method
+        self.control = control
         self.gaps = gaps
         self.n_jobs = n_jobs
         self.max_memory = max_memory
@@ -67,8 +71,8 @@ class DropCollinear(_Selector):
         y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
             Used with `prefer="auto"` or "target". Text is read as class labels.
         """
-        options = self.get_params(deep=False)
-        self.selection_ = drop_collinear(self._table(X), y=y, progress=False, **options)
+        table, options = self._read(X)
+        self.selection_ = drop_collinear(table, y=y, progress=False, **options)
         self.support_ = self.selection_.support
         return self
 
