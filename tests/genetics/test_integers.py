@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import corrsieve as cs
+from corrsieve.runtime.threads import Team
+from corrsieve.tables.genotypes.arrays import pack_array
+from corrsieve.tables.storage import held
 from tests.genetics.panels import genotypes, loci, matrix_of, packed, within
 from tests.scores.brute import assert_scores, greedy
 from tests.search.support import SIGNS, assert_searches_agree, forced
@@ -89,3 +92,21 @@ def test_pruning_keeps_the_commoner_and_names_the_strongest_partner(shuffled, li
     np.testing.assert_allclose(abs(chosen.r), best, atol=1e-12)
     unpacked = cs.drop_correlated(calls, 0.2, prefer="common", **options)
     np.testing.assert_array_equal(unpacked.kept, chosen.kept)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, np.float32])
+def test_arrays_are_packed_if_they_hold_nothing_else(dtype, order):
+    calls = genotypes(2051, 70, 0.01 * (dtype == np.float32)).astype(dtype, order=order)
+    np.testing.assert_array_equal(held(pack_array(calls, Team(2))), calls)
+    strays = {bool: [], np.int8: [-1, 3], np.uint64: [256], np.float32: [0.5, 3, -1, np.inf]}
+    for stray in strays[dtype]:
+        calls[-1, -1] = stray
+        assert pack_array(calls, Team(2)) is None
+
+
+def test_arrays_give_the_same_scores_and_choice_once_packed():
+    calls, options = awkward(90, 300, 0.03), {"window": 40}
+    for function, field in (cs.redundancy, "c2"), (cs.drop_correlated, "kept"):
+        ours, theirs = (function(calls, **options, **forced(s)) for s in ("integers", "blas"))
+        np.testing.assert_allclose(getattr(ours, field), getattr(theirs, field), rtol=1e-11)

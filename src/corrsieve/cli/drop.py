@@ -188,13 +188,13 @@ def _show(selection: "Selection", output: Output, abridged: bool) -> None:
     from corrsieve.files.writers.writing import Named
 
     shown, names = slice(_SHOWN if abridged and output.is_table else None), selection.names
-    dropped, partners = selection.dropped[shown], selection.partner[shown].tolist()
+    dropped, partners = selection.dropped[shown], selection.partner[shown]
     if output.is_table and not len(dropped):
         return
     columns = {
         "column": Named(dropped, names),
         "reason": selection.reasons[shown].tolist(),
-        "partner": [None if at < 0 else at if names is None else str(names[at]) for at in partners],
+        "partner": Named(partners, names),
         "r": selection.r[shown],
     }
     if hasattr(selection, "vif"):

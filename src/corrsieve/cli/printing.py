@@ -71,7 +71,9 @@ def _cells(column: Any, spell: Callable[[float], str]) -> tuple[list[str], bool]
 
     if isinstance(column, Named):
         names, positions = column.names, column.positions.tolist()
-        return [printable(p if names is None else names[p]) for p in positions], True
+        return [
+            "" if p < 0 else printable(p if names is None else names[p]) for p in positions
+        ], True
     values = column.tolist() if hasattr(column, "tolist") else column
     cells = [
         "" if value is None or value != value

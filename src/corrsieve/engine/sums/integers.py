@@ -18,7 +18,7 @@ def sum_by_strips(
     job, width = scoring.job, len(sources[0])
     strips, totals = Strips(sources, job), Totals.none(sum(map(len, sources)))
     arrays = totals.squares, totals.copies, totals.floor, totals.first
-    query = scoring.adjusted, COPY_SQUARE, np.concatenate(shares), np.empty((3, STRIP))
+    query = scoring.adjusted, COPY_SQUARE, np.concatenate(shares), np.empty((4, STRIP))
     for meeting in strips.meetings(Scope.of(sources, job.window)):
         for operands in strips.visits(meeting):
             add_squares(*operands, query, arrays)

@@ -1,14 +1,19 @@
 """Each column's sum of r², by the cheapest means that fit in memory."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from corrsieve.engine.screens.integers.packing import is_packed, packed_if_able
 from corrsieve.engine.sums.pairwise import Group, judge_columns, sum_pairs
 from corrsieve.engine.sums.tall import TallSummer, suits_tall
 from corrsieve.engine.sums.wide import WideSummer
 from corrsieve.engine.sums.work import Summer, Work
 from corrsieve.engine.tuning import SummerName
+
+# Up to here, exact products of all pairs cost less than a way through the rows.
+_PACKED_COLUMNS_PER_ROW = 16
 
 
 class Sums(NamedTuple):
@@ -30,6 +35,8 @@ def sum_squares(work: Work) -> Sums:
     verdicts = np.zeros(width, np.int8) if summer is None else summer.verdicts
     copies, first = (np.ones(width), np.arange(width)) if summer is None else summer.copies()
     rest = ~plain & (verdicts == 0)
+    if rest.any():
+        work = replace(work, source=packed_if_able([work.source], work.job)[0])
     if rest.any() and name in ("pairs", "tall"):
         verdicts[rest] = judge_columns(work.stage(0), np.flatnonzero(rest))
         rest &= verdicts == 0
@@ -65,6 +72,8 @@ def _cheapest(work: Work) -> SummerName:
     may_be_sparse = work.source.is_sparse and job.measure.stays_sparse
     if job.tuning.summer is not None and (may_be_sparse or job.tuning.summer != "sparse"):
         return job.tuning.summer
+    if is_packed([work.source], job) and width <= _PACKED_COLUMNS_PER_ROW * job.n_rows:
+        return "pairs"
     if may_be_sparse:
         from corrsieve.engine.sums.sparse import suits_sparse
 

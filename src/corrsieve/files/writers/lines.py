@@ -18,6 +18,8 @@ from corrsieve.tables.frames import is_arrow_number
 _CELLS_AT_ONCE = 1 << 18
 _FEWEST_ROWS = 256
 _MOST_THREADS = 8
+# Such text stands in a cell as it is.
+_PLAIN_NAME = r"\A([\w.][\w.:/+-]*)?\z"
 
 
 def write_lines(tables: Iterator[Any], schema: Any, file: IO[bytes], format: str) -> None:
@@ -120,6 +122,11 @@ class _Speller:
         return spelled
 
     def _spelled(self, texts: Any) -> Any:
+        import pyarrow.compute as pc
+
+        is_plain = pc.match_substring_regex(texts, _PLAIN_NAME)
+        if not self._is_json and pc.all(is_plain, skip_nulls=False).as_py():
+            return texts
         return arrow_array([self._spell(text or "") for text in texts.to_pylist()])
 
 

@@ -26,7 +26,10 @@ _CODED_NAMES: dict[str, Any] = {"store_schema": False, "dictionary_pagesize_limi
 
 @dataclass(frozen=True)
 class Named:
-    """A column of names, given as positions in `names`. Without names it is the positions."""
+    """A column of names, given as positions in `names`. Without names it is the positions.
+
+    A position of -1 is a gap.
+    """
 
     positions: np.ndarray
     names: Sequence[Hashable] | None
@@ -95,17 +98,18 @@ def _names(column: Named, names_as_arrays: dict[int, tuple[Any, Any]]) -> Any:
     import pyarrow as pa
 
     names, codes = column.names, column.positions
+    gaps = codes < 0
     if names is None:
-        return arrow_array(codes.astype(np.int64, copy=False))
+        return arrow_array(codes.astype(np.int64, copy=False), gaps)
     if id(names) in names_as_arrays:
         spelled = names_as_arrays[id(names)][1]
     elif len(names) > _NAMES_PER_ROW * len(codes):
         used, codes = np.unique(codes, return_inverse=True)
         spelled = arrow_array([str(names[position]) for position in used.tolist()])
     else:
-        spelled = arrow_array([str(name) for name in names])
+        spelled = arrow_array([*map(str, names)])
         names_as_arrays[id(names)] = names, spelled  # Holding the names keeps their id theirs.
-    return pa.DictionaryArray.from_arrays(arrow_array(codes.astype(np.int32)), spelled)
+    return pa.DictionaryArray.from_arrays(arrow_array(codes.astype(np.int32), gaps), spelled)
 
 
 def _write_columnar(tables: Iterator[Any], schema: Any, file: IO[bytes], format: str) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from corrsieve.engine.candidates import Candidates, stable_order
 from corrsieve.engine.grades import OPEN
+from corrsieve.engine.screens.integers.packing import packed_if_able
 from corrsieve.measures.verdicts import Verdict
 from corrsieve.queries.selecting.links import Linker
 from corrsieve.tables.genotypes.matrix import Genotypes
@@ -93,7 +94,8 @@ class Greedy:
         self._explain, self._advance = explain, linker.scheduler.advance
         self.kept, self.verdicts = np.zeros(len(source), bool), np.zeros(len(source), np.int8)
         self.partners = Partners(len(source), linker.sign)
-        self.links = self._settle(numbered([source])[0], 1.0)
+        [source] = numbered(packed_if_able([source], linker.scheduler.job))
+        self.links = self._settle(source, 1.0)
 
     def _settle(self, source: Source, share: float) -> Candidates | None:
         if not len(source):

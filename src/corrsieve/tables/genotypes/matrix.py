@@ -13,8 +13,9 @@ GAP = 0b01
 CODES = np.array([0b11, 0b10, 0b00, GAP], np.uint8)
 
 _SHIFTS = np.array([0, 2, 4, 6], np.uint8)
-_FIELDS = np.arange(256, dtype=np.uint8)[:, None] >> _SHIFTS & 3
-_VALUES = np.array([2, np.nan, 1, 0], np.float32)[_FIELDS]
+# The four codes of each byte.
+FIELDS = np.arange(256, dtype=np.uint8)[:, None] >> _SHIFTS & 3
+_VALUES = np.array([2, np.nan, 1, 0], np.float32)[FIELDS]
 _AT_ONCE = 1 << 20
 _WORTH_COMPILING = 1 << 22
 
@@ -71,7 +72,7 @@ class Genotypes:
             everyone = replace(self, people=None)
             for span in spans(width, _AT_ONCE // self.n_people + 1):
                 calls = everyone.of_variants(span).packed()
-                codes = _FIELDS.view(np.uint32)[:, 0].take(calls).view(np.uint8)
+                codes = FIELDS.view(np.uint32)[:, 0].take(calls).view(np.uint8)
                 out[span, :used] = pack(codes.take(self.people, axis=1))
         elif not isinstance(self.calls, np.ndarray):
             self.calls.fill(self.variants, out[:, :used])

@@ -1,21 +1,43 @@
 """Which jobs take the integer route, and how much it holds at once. This imports no Numba."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from corrsieve.engine.job import Job
+from corrsieve.tables.genotypes.arrays import may_be_calls, pack_array
 from corrsieve.tables.genotypes.matrix import Genotypes
 from corrsieve.tables.source import Source
 
 # Its square, times 4, is still a whole number in float64.
 _MOST_ROWS = 1 << 25
 _BYTES_PER_COLUMN = 250
+_NARROWEST = 512
 _RUN_VALUES = 6_000_000
 
 
 def is_packed(sources: Sequence[Source], job: Job) -> bool:
     """Whether the integer route can serve these sources as they are."""
     packed = all(isinstance(source.matrix, Genotypes) for source in sources)
-    return packed and job.measure.is_plain and job.n_rows <= _MOST_ROWS
+    return packed and _suits(job)
+
+
+def packed_if_able(sources: Sequence[Source], job: Job) -> Sequence[Source]:
+    """Large arrays that hold only 0, 1, 2 and gaps, packed. Otherwise the sources as they are."""
+    width, tuning = sum(map(len, sources)), job.tuning
+    is_large = width >= _NARROWEST and job.n_rows * width > tuning.small_values
+    wanted = tuning.screen == "integers" or (tuning.screen is None and is_large)
+    if not (wanted and _suits(job) and job.budget.holds(job.n_rows * width / 4, share=1 / 4)):
+        return sources
+    matrices = [source.matrix for source in sources]
+    if not all(isinstance(each, Genotypes) or may_be_calls(each) for each in matrices):
+        return sources
+    packed = [m if isinstance(m, Genotypes) else pack_array(m, job.team) for m in matrices]
+    found = [replace(s, matrix=m) for s, m in zip(sources, packed, strict=True) if m is not None]
+    return found if len(found) == len(sources) else sources
+
+
+def _suits(job: Job) -> bool:
+    return job.measure.is_plain and job.n_rows <= _MOST_ROWS
 
 
 def genotypes_of(source: Source) -> Genotypes:

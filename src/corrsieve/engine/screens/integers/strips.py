@@ -59,6 +59,10 @@ class Strips:
     def meetings(self, scope: Scope) -> list[Meeting]:
         """Tasks that cover the scope. The narrower side gives the rows."""
         sides = sorted(map(scope.by_place, scope.sides), key=len)
+        if scope.window is None:  # A pair costs as much as the list of its row is long.
+            sides = [
+                ids[np.argsort(self.counts[ids, 1:3] @ [1, 2], kind="stable")] for ids in sides
+            ]
         rows, columns = sides[0], sides[-1]
         reach = np.array([[0], [len(columns)]]).repeat(len(rows), axis=1)
         if scope.window is not None:
@@ -108,7 +112,7 @@ class Strips:
         _, ones, twos, missing = self.counts[ids].sum(axis=0)
         count, length = len(ids) * self._blocks, missing if kind == layout.GAPS else ones + 2 * twos
         lists = np.empty(length + STEP * count + 8, np.uint16), np.empty(count + 1, np.int64)
-        layout.fill_lists(self._calls, ids, kind, *lists)
+        layout.fill_lists(self._words, ids, kind, *lists)
         return lists
 
     def _new_panels(self, count: int) -> np.ndarray:

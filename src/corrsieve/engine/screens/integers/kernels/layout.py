@@ -67,18 +67,22 @@ def count_rarer(words: np.ndarray, n_rows: int, counts: np.ndarray, signs: np.nd
 
 @compiled(allocates=False)
 def fill_lists(
-    calls: np.ndarray, ids: np.ndarray, kind: int, entries: np.ndarray, starts: np.ndarray
+    words: np.ndarray, ids: np.ndarray, kind: int, entries: np.ndarray, starts: np.ndarray
 ) -> None:
     """The list of column i and block b is `entries[starts[i * blocks + b]:]`, up to the next."""
     offsets, lengths, at, number = _OFFSETS[kind], _LENGTHS[kind], 0, 0
     for column in ids:
-        for first in range(0, calls.shape[1], BLOCK // 4):
+        for first in range(0, words.shape[1], BLOCK // 32):
             starts[number] = begin = at
             shift = splat(np.uint16(0), 8)
-            for byte in calls[column, first : first + BLOCK // 4]:
-                store(entries, at, load(offsets, 8 * byte, 8, np.uint16) + shift)
-                at += lengths[byte]
-                shift += 4 * _LINE
+            for word in words[column, first : first + BLOCK // 32]:
+                if kind == VALUES or word & ~(word >> 1) & LOW_BITS:
+                    for place in range(8):
+                        byte = np.uint64(word >> 8 * place & 255)
+                        found = load(offsets, 8 * np.intp(byte), 8, np.uint16)
+                        store(entries, at, found + (shift + 4 * _LINE * place))
+                        at += lengths[byte]
+                shift += 32 * _LINE
             store(entries, at, splat(np.uint16(0), 8))
             at += (begin - at) % STEP
             number += 1

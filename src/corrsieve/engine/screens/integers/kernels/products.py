@@ -84,7 +84,12 @@ def _sum_group(
     for plane in range(2):
         if is_new:
             _add_lists(
-                other_gaps, 0, len(ids), blocks, panels[first // STRIP, plane], turned[plane]
+                other_gaps,
+                np.intp(0),
+                len(ids),
+                blocks,
+                panels[first // STRIP, plane],
+                turned[plane],
             )
         for column in range(0, STRIP, 8):
             for row in range(0, count, 8):

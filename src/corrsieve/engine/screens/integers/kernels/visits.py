@@ -4,13 +4,15 @@ Column i of the run meets the panel's columns from `reach[0, i]` up to `reach[1,
 as i rises.
 """
 
+from typing import Any
+
 import numpy as np
 
 from corrsieve.engine.grades import PARTNER_BITS, STEPS, grade
 from corrsieve.engine.screens.integers.kernels.layout import STRIP
 from corrsieve.engine.screens.integers.kernels.products import GROUP, correlate_group
 from corrsieve.simd.compiling import compiled, inlined
-from corrsieve.simd.vectors import bits, load, lowest_bit
+from corrsieve.simd.vectors import bits, load, lowest_bit, splat, store, total, where
 
 _grade = inlined(grade)
 
@@ -83,7 +85,16 @@ def find_pairs(
     return -1, found
 
 
-@compiled(reorder=True, allocates=False)
+@inlined
+def _chance(n: Any) -> tuple[Any, Any]:
+    """The mean r² of independent columns on `n` rows, and 1 over what that leaves, or 0."""
+    dimensions = max(n - 1.0, 1.0)
+    spare = max(dimensions - 1.0, 1.0)
+    inverse = 1.0 / (dimensions * spare)
+    return spare * inverse, where(dimensions > 1.0, dimensions * dimensions * inverse, 0.0)
+
+
+@compiled(allocates=False)
 def add_squares(
     left: tuple,
     right: tuple,
@@ -98,9 +109,12 @@ def add_squares(
     adjusted, copy_square, shares, panel = query
     sums, copies, floors, firsts = totals
     ids, others = left[0], right[0]
-    other_shares, other_sums, other_floors = panel[0], panel[1], panel[2]
-    for j in range(len(others)):
-        other_shares[j], other_sums[j], other_floors[j] = shares[others[j]], 0, 0
+    other_shares, other_sums, other_floors, slots = panel[0], panel[1], panel[2], panel[3]
+    for j in range(STRIP):
+        other_shares[j] = shares[others[j]] if j < len(others) else 0
+        other_sums[j], other_floors[j], slots[j] = 0, 0, j
+    zero, usual = splat(0.0, 4), _chance(splat(rule[0], 4))
+    rows_vary = right[4].shape[1] > 1 and not rule[2]
     begin, stop = _rows_in_reach(reach, offset, len(others))
     for first in range(begin, stop, GROUP):
         count, is_new = min(GROUP, stop - first), first == begin or first % STRIP == 0
@@ -108,27 +122,28 @@ def add_squares(
         for row in range(first, first + count):
             own, squares, shared = ids[row], scratch[2][row - first], scratch[3][row - first]
             low, high = max(reach[0, row] - offset, 0), min(reach[1, row] - offset, len(others))
-            share, total, chance, perfect = shares[own], 0.0, 0.0, 0
-            for j in range(np.uint64(low), np.uint64(max(low, high))):
-                square, dimensions = abs(squares[j]), max(shared[j] - 1, 1)
-                perfect += square >= copy_square
-                # One division serves for both 1 / d and 1 / (d - 1).
-                spare = max(dimensions - 1, 1)
-                inverse = 1 / (dimensions * spare)
-                excess = (square * dimensions - 1) * dimensions * inverse if dimensions > 1 else 0
-                part = (excess if adjusted else square) if square >= 0 else 0.0
-                floor = spare * inverse if square >= 0 else 0.0
-                total += part * other_shares[j]
-                chance += floor
-                other_sums[j] += part * share
-                other_floors[j] += floor
-            sums[own] += total
-            floors[own] += chance
-            for at in range(low, high if perfect else low):
-                if abs(squares[at]) >= copy_square:
-                    for a, b in (own, others[at]), (others[at], own):
-                        copies[a] += shares[b]
-                        firsts[a] = min(firsts[a], b)
+            share, own_sums, own_floors = shares[own], zero, zero
+            for at in range(low // 4 * 4, high, 4):
+                slot, square = load(slots, at, 4, np.float64), abs(load(squares, at, 4, np.float64))
+                counts = (slot >= low) & (slot < high) & (square >= 0.0)
+                floor, stretch = usual
+                if rows_vary:
+                    floor, stretch = _chance(load(shared, at, 4, np.float64))
+                part = where(counts, (square - floor) * stretch if adjusted else square, 0.0)
+                floor = where(counts, floor, 0.0)
+                own_sums += part * load(other_shares, at, 4, np.float64)
+                own_floors += floor
+                store(other_sums, at, load(other_sums, at, 4, np.float64) + part * share)
+                store(other_floors, at, load(other_floors, at, 4, np.float64) + floor)
+                same = bits(counts & (square >= copy_square))
+                while same:
+                    other = others[at + lowest_bit(same)]
+                    same &= same - 1
+                    copies[own] += shares[other]
+                    copies[other] += share
+                    firsts[own], firsts[other] = min(firsts[own], other), min(firsts[other], own)
+            sums[own] += total(own_sums)
+            floors[own] += total(own_floors)
     for j in range(len(others)):
         sums[others[j]] += other_sums[j]
         floors[others[j]] += other_floors[j]
