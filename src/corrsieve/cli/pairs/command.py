@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
-from corrsieve.cli.measuring import Measuring, MinNonzero, SignOption
+from corrsieve.cli.measuring import Measuring, MinNonzero, SignOption, described
 from corrsieve.cli.options import Cluster, DeviceOption, File, Output, Resources, option
 from corrsieve.cli.pairs.batches import show_pairs, sorted_if_few
 from corrsieve.cli.pairs.remarks import lone_observation, what_was_paired
@@ -92,9 +92,8 @@ def _tables(
     names, hint = listed(target, source), turning_hint(source)
     data, keywords = measuring.apply(source, source.table(also=names))
     if wanted.between is not None:
-        from corrsieve.queries.covariates import named_variables
-
-        data, keywords["between"] = named_variables("between", [wanted.between], source, data)
+        labels = [wanted.between], wanted.between_file
+        data, keywords["between"] = described("between", *labels, source, data)
     partners = other.table() if other else None
     if not names:
         return data, partners, keywords, hint

@@ -48,6 +48,9 @@ class Wanted:
     between: Annotated[
         str | None, option(None, "COL", "The top pairs whose r differs between COL's two groups.")
     ] = None
+    between_file: Annotated[
+        str | None, option(None, "FILE", "Take --between's column from this file of the same rows.")
+    ] = None
     by: Annotated[By | None, option(None, None, "What ranks the pairs of --between (z).")] = None
     test: Annotated[
         Test | None, option(None, None, "Allow for the columns' tails in p-values, or not (tails).")
@@ -59,8 +62,9 @@ class Wanted:
             if len(flags := [flag for flag in given if flag in rivals]) > 1:
                 raise InputError(f"give only one of {' and '.join(flags)}")
         self.above = threshold(self.above, self.r2)
-        if self.by and self.between is None:
-            raise InputError("--by goes with --between")
+        for flag in ("--by", "--between-file") if self.between is None else ():
+            if flag in given:
+                raise InputError(f"{flag} goes with --between")
         for flag, level in ("--fdr", self.fdr), ("--max-p", self.max_p):
             if level is not None and not 0 < level < 1:
                 raise InputError(f"{flag} must be above 0 and below 1, not {level:g}")
