@@ -67,7 +67,9 @@ def choose_route(sources: Sequence[Source], pairs: int, job: Job) -> Route:
     elif screen == "blas":
         kept = 9 * min(n_rows, 4096) * (width > tuning.tile)
         held = n_rows * (copy + 4) if job.measure.copy_bytes else kept
-        most = budget.columns(BYTES_PER_COLUMN + held, least=4)
+        most = min(
+            budget.columns(BYTES_PER_COLUMN + held, least=4), layout.most_dense(sources, job)
+        )
         most = most if is_ordered else min(most, 2 * tuning.tile)
     else:
         most = layout.most_columns(sources, job)

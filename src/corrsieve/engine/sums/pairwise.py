@@ -14,6 +14,7 @@ from corrsieve.engine.screens.integers.packing import (
     is_packed,
     packed_width,
 )
+from corrsieve.engine.screens.sieve.layout import most_dense
 from corrsieve.engine.sums.totals import COPY_SQUARE, Totals
 from corrsieve.engine.sums.work import Scoring, Work
 from corrsieve.measures.tiles import Block
@@ -108,7 +109,8 @@ def _fitting_columns(work: Work) -> int:
     job = work.job
     whole = job.measure.copy_bytes or not work.source.is_stored
     rows = job.n_rows if whole else min(job.n_rows, 4096)
-    return min(work.fitting(48 * rows + 400), max(2 * job.tuning.tile, _BLOCK_VALUES // rows))
+    fitting = min(work.fitting(48 * rows + 400), most_dense([work.source], job) // 2)
+    return min(fitting, max(2 * job.tuning.tile, _BLOCK_VALUES // rows))
 
 
 def _tile_width(work: Work) -> int:

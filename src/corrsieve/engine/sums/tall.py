@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from corrsieve.engine.screens.sieve.layout import most_dense
 from corrsieve.engine.sums.totals import COPY_SQUARE
 from corrsieve.engine.sums.work import Work
 from corrsieve.measures.shifted import Centring, Slab, multiply_slabs, sample_rows, typical_values
@@ -24,6 +25,8 @@ Piece = tuple[slice, slice]
 
 def suits_tall(work: Work) -> bool:
     """Whether there is room for the copy that preparing some tables takes."""
+    if len(work.source) > most_dense([work.source], work.job):
+        return False
     copy = 4 * work.job.measure.copy_bytes + 8 * bool(work.source.large_integers)
     return work.job.budget.holds(copy * work.job.n_rows * len(work.source), share=0.5)
 

@@ -59,6 +59,13 @@ def _room(sources: Sequence[Source], job: Job) -> float:
     return min(job.budget.for_columns, fair)
 
 
+def most_dense(sources: Sequence[Source], job: Job) -> int:
+    """How many columns may be prepared at once, where that makes sparse ones dense."""
+    if not (job.measure.reshapes and any(source.is_sparse for source in sources)):
+        return 1 << 31
+    return max(4, int(_room(sources, job) / (2 * job.n_rows * job.measure.copy_bytes)))
+
+
 def _may_spill(sources: Sequence[Source], job: Job) -> bool:
     if any(source.is_sparse for source in sources):
         return False
@@ -74,7 +81,7 @@ def most_columns(sources: Sequence[Source], job: Job) -> int:
     n_rows, width, copy = job.n_rows, sum(map(len, sources)), copy_bytes(sources, job)
     size = BYTES_PER_COLUMN + n_rows * (copy + _DRAFT_BYTES + _SKETCH_BYTES)
     most = min(job.budget.columns(size, least=4), max(4, int(_room(sources, job) / size)))
-    if most < width:
+    if most < width and job.measure.proxy is None:  # Which holds all its columns for checks.
         # What is known of each column stays in memory, and so do the drafts if they must.
         drafts = 0 if _may_spill(sources, job) else _DRAFT_BYTES * n_rows
         most = max(most, int(0.6 * _room(sources, job) / (BYTES_PER_COLUMN + drafts)))
