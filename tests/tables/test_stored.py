@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from corrsieve import InputError, read_table
 from corrsieve.files import as_table
-from corrsieve.tables import stored, views
+from corrsieve.tables import stored
 
 VALUES = np.random.default_rng(0).standard_normal((300, 40)).astype(np.float32)
 VALUES[7, 3] = np.nan
@@ -21,11 +21,6 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 @pytest.fixture(autouse=True)
 def small_is_large(monkeypatch):
     monkeypatch.setattr(stored, "LARGE_BYTES", 1000)
-    monkeypatch.setattr(stored, "_WINDOW_BYTES", 1000)
-    monkeypatch.setattr(stored, "_MAPPED_BYTES", 1000)
-    monkeypatch.setattr(stored, "_WORTH_A_SEEK", 100)
-    monkeypatch.setattr(stored, "_PARQUET_BATCH_ROWS", 32)
-    monkeypatch.setattr(views, "_WINDOW_BYTES", 5000)
 
 
 def npy(folder, values=VALUES):

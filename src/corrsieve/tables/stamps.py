@@ -40,7 +40,7 @@ class Stamp:
             )
 
     @contextmanager
-    def guard(self, file: Path | None) -> Iterator[None]:
+    def guard(self, file: Path | int | None) -> Iterator[None]:
         """Verify after the body, also where it failed, since a change may be why."""
         try:
             yield

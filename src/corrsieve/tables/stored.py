@@ -14,15 +14,14 @@ from corrsieve.runtime.memory import format_size
 from corrsieve.runtime.threads import spans
 from corrsieve.tables.blocks import join, plain_dtype
 from corrsieve.tables.frames import arrow_blocks
+from corrsieve.tables.mapping import Lines, Some, count, within
+from corrsieve.tables.scratch import PAGE_BYTES
 from corrsieve.tables.stamps import ANY_FILE, Stamp
 from corrsieve.tables.storage import StoredMatrix
-from corrsieve.tables.views import Transposed
+from corrsieve.tables.views import Transposed, pick_by_windows
 
 LARGE_BYTES = 64_000_000
 _WINDOW_BYTES = 1 << 20
-_MAPPED_BYTES = 1 << 23
-# Mapping this much more costs about as much as one more call to read.
-_WORTH_A_SEEK = 1 << 16
 _PARQUET_COLUMNS_AT_ONCE = 8
 _PARQUET_BATCH_ROWS = 1 << 16
 # The defaults refuse a sound file of some 430,000 columns, or of 50,000 long names.
@@ -36,10 +35,7 @@ _BEST_COMPRESSION = 10_000
 
 @dataclass(frozen=True)
 class RawMatrix:
-    """Rows of numbers that lie `row_bytes` apart in a file.
-
-    It maps only a window of the file at a time, because mapped pages count as the process's memory.
-    """
+    """Rows of numbers that lie `row_bytes` apart in a file."""
 
     path: Path
     offset: int
@@ -52,38 +48,23 @@ class RawMatrix:
     def dtype(self) -> np.dtype:
         return plain_dtype(self.stored_dtype)
 
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
-        down, across = range(self.shape[0])[rows], range(self.shape[1])[columns]
-        size = self.stored_dtype.itemsize
-        start = self.offset + down.start * self.row_bytes + across.start * size
-        block = np.empty((len(down), len(across)), self.stored_dtype)
+    @property
+    def grain(self) -> tuple[int, int]:
+        return 1, PAGE_BYTES // self.stored_dtype.itemsize
+
+    def read(self, rows: Some, columns: Some) -> np.ndarray:
+        (height, width), lines = self.shape, Lines(self.offset, self.row_bytes, self.stored_dtype)
+        rows, columns = within(rows, height), within(columns, width)
+        block = np.empty((count(rows), count(columns)), self.dtype)
+        end = self.offset + (height - 1) * self.row_bytes + width * self.stored_dtype.itemsize
         with explaining(self.path), self.path.open("rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_size < start + self._length(block):
+            if os.fstat(file.fileno()).st_size < end:
                 raise InputError("it was cut short while it was being read")
-            if self.row_bytes - len(across) * size > _WORTH_A_SEEK:
-                self._read_rows(block, file, start)
-            elif block.size:
-                self._map_rows(block, file, start)
-            self.stamp.verify(file.fileno())
-        return block.astype(self.dtype, copy=False)
+            with self.stamp.guard(file.fileno()):
+                lines.copy(file, rows, columns, block)
+        return block
 
-    def _length(self, block: np.ndarray) -> int:
-        return (len(block) - 1) * self.row_bytes + block[:1].nbytes
-
-    def _read_rows(self, block: np.ndarray, file: Any, start: int) -> None:
-        for place, row in enumerate(block.view(np.uint8)):
-            file.seek(start + place * self.row_bytes)
-            while (count := file.readinto(row)) < len(row):
-                if not count:
-                    raise InputError("it was cut short while it was being read")
-                row = row[count:]
-
-    def _map_rows(self, block: np.ndarray, file: Any, start: int) -> None:
-        strides = self.row_bytes, block.itemsize
-        for span in spans(len(block), _MAPPED_BYTES // self.row_bytes + 1):
-            part, first = block[span], start + span.start * self.row_bytes
-            window = np.memmap(file, np.uint8, "r", first, (self._length(part),))
-            part[:] = np.ndarray(part.shape, part.dtype, window, 0, strides)
+    pick = read
 
 
 def raw_matrix(array: np.ndarray, path: Path, offset: int) -> StoredMatrix | None:
@@ -204,7 +185,16 @@ class ParquetMatrix:
         groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
         return np.cumsum([0, *(group.num_rows for group in groups)])
 
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
+    @property
+    def grain(self) -> tuple[int, int]:
+        return self.shape[0], 1
+
+    def pick(self, rows: Some, columns: Some) -> np.ndarray:
+        if isinstance(rows, slice):
+            return self.read(rows, columns)
+        return pick_by_windows(Transposed(self), columns, rows).T
+
+    def read(self, rows: slice, columns: Some) -> np.ndarray:
         down, leaves = range(self.shape[0])[rows], self.leaves[columns]
         block = np.empty((len(down), len(leaves)), self.dtype, order="F")
         metadata = self._metadata

@@ -1,28 +1,28 @@
 """A compressed matrix that is decoded once, however often and in whatever blocks it is read."""
 
-import os
-import shutil
-import tempfile
 import threading
-import weakref
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from corrsieve.errors import InputError
 from corrsieve.runtime.threads import spans
-from corrsieve.tables.stored import RawMatrix
-from corrsieve.tables.views import Transposed
+from corrsieve.tables.mapping import Some, count, within
+from corrsieve.tables.scratch import PAGE_BYTES, ScratchMatrix, has_scratch_room
+from corrsieve.tables.storage import Matrix, read_block
+from corrsieve.tables.views import grain_of, lies_by_rows, pick
 
-_PIECE_BYTES = 16_000_000
+_PIECE_BYTES = 8_000_000
+_CACHED_ROWS = 128
 # A copy is made once the reads have decoded the matrix this many times over.
 _PATIENCE = 1.25
+# Decoding more than was asked for foretells more of the same, so it counts this many times.
+_WASTE_WEIGHT = 32
+_GLANCE_CELLS = 4096
 
 
 class Unpacked:
-    """Reads from `source` until that has cost more than a plain copy in a temporary file would.
+    """Reads from `source` until that has cost more than a plain copy in a scratch file would.
 
     `source.row_edges` and `source.chunk_width` say where its decoding can start.
     """
@@ -36,38 +36,35 @@ class Unpacked:
     def __reduce__(self) -> tuple[Any, ...]:
         return Unpacked, (self.source,)
 
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
+    @property
+    def grain(self) -> tuple[int, int]:
+        return grain_of(self._reader)
+
+    def read(self, rows: Some, columns: Some) -> np.ndarray:
         with self._lock:
             if self._reader is self.source:
-                self._cells_left -= self._cells_decoded(rows, columns)
-                if self._cells_left < 0 and self._has_room():
+                self._cells_left -= self._cost(rows, columns)
+                size = self.shape[0] * self.shape[1] * self.dtype.itemsize
+                if self._cells_left < 0 and has_scratch_room(size):
                     self._reader = self._copy()
-        return self._reader.read(rows, columns)
+        return pick(self._reader, rows, columns)
 
-    def _cells_decoded(self, rows: slice, columns: slice) -> int:
-        down, across = range(self.shape[0])[rows], range(self.shape[1])[columns]
-        edges, width = self.source.row_edges, self.source.chunk_width
-        first = int(edges[np.searchsorted(edges, down.start, "right") - 1])
-        return (down.stop - first) * (len(across) + across.start % width)
+    pick = read
 
-    def _has_room(self) -> bool:
-        size = self.shape[0] * self.shape[1] * self.dtype.itemsize
-        return 2 * size < shutil.disk_usage(tempfile.gettempdir()).free
+    def _cost(self, rows: Some, columns: Some) -> int:
+        height, width = self.shape
+        rows, columns = within(rows, height), within(columns, width)
+        column_edges = np.r_[0 : width : self.source.chunk_width, width]
+        decoded = _decoded(rows, self.source.row_edges) * _decoded(columns, column_edges)
+        wanted = count(rows) * count(columns)
+        waste = decoded - wanted if wanted > _GLANCE_CELLS else 0
+        return decoded + _WASTE_WEIGHT * waste
 
-    def _copy(self) -> Transposed:
-        (height, width), cell_bytes = self.shape, self.dtype.itemsize
-        handle, name = tempfile.mkstemp(prefix="corrsieve-")
-        path = Path(name)
-        weakref.finalize(self, _remove, path, os.getpid())
-        try:
-            with os.fdopen(handle, "wb") as file:
-                for rows, columns in self._pieces():
-                    for place, column in enumerate(self.source.read(rows, columns).T):
-                        file.seek(((columns.start + place) * height + rows.start) * cell_bytes)
-                        file.write(column.tobytes())
-        except OSError as error:
-            raise InputError(f"cannot write {path} ({error.strerror}): set TMPDIR") from error
-        return Transposed(RawMatrix(path, 0, height * cell_bytes, (width, height), self.dtype))
+    def _copy(self) -> ScratchMatrix:
+        copy = ScratchMatrix(self.shape, self.dtype)
+        for rows, columns in self._pieces():
+            copy.add(rows.start, columns.start, self.source.read(rows, columns))
+        return copy
 
     def _pieces(self) -> list[tuple[slice, slice]]:
         edges, chunk_width = self.source.row_edges.tolist(), self.source.chunk_width
@@ -81,6 +78,32 @@ class Unpacked:
         ]
 
 
-def _remove(path: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child leaves it to its parent.
-        path.unlink(missing_ok=True)
+def _decoded(some: Some, edges: np.ndarray) -> int:
+    """The length of all the chunks that hold any of `some`."""
+    if not count(some):
+        return 0
+    if isinstance(some, slice):
+        first, last = edges.searchsorted([some.start, some.stop - 1], "right")
+        return int(edges[last] - edges[first - 1])
+    chunks = np.unique(edges.searchsorted(some, "right"))
+    return int((edges[chunks] - edges[chunks - 1]).sum())
+
+
+def in_columns(matrix: Matrix) -> Matrix:
+    """A matrix that lies by rows, as a copy that lies by columns, if there is room for that."""
+    (height, width), size = matrix.shape, matrix.dtype.itemsize
+    if not (lies_by_rows(matrix) and has_scratch_room(height * width * size)):
+        return matrix
+    copy, values = ScratchMatrix(matrix.shape, matrix.dtype), _PIECE_BYTES // size
+    for across in spans(width, max(PAGE_BYTES // size, values // height)):
+        for down in spans(height, max(1, values // count(across))):
+            copy.add(down.start, across.start, _by_columns(read_block(matrix, down, across)))
+    return copy
+
+
+def _by_columns(block: np.ndarray) -> np.ndarray:
+    """NumPy turns a large block slowly, since it misses the cache at each value."""
+    turned = np.empty(block.shape, block.dtype, order="F")
+    for rows in spans(len(block), _CACHED_ROWS):
+        turned[rows] = block[rows]
+    return turned
