@@ -138,8 +138,8 @@ class Pairs(Shown):
     def __getitem__(self, which: Any) -> "Pairs":
         which = [which] if isinstance(which, int | np.integer) else which
         arrays = {name: getattr(self, name)[which] for name in _ARRAYS}
-        by_pair = {name: values[which] for name, values in self._by_pair.items()}
         evidence = self._evidence and self._evidence[which]
+        by_pair = {name: values[which] for name, values in self._by_pair.items()}
         return replace(self, **arrays, _evidence=evidence, _by_pair=by_pair)
 
     def __iter__(self) -> Iterator[tuple[int, int, float]]:
