@@ -10,9 +10,11 @@ import numpy as np
 
 from corrsieve.engine.candidates import Candidates
 from corrsieve.engine.collectors import Collector
+from corrsieve.engine.grades import PARTNER_BITS, STEPS
 from corrsieve.engine.job import Advance, Job, staged, unseen
 from corrsieve.engine.routes import choose_route
 from corrsieve.engine.scope import Scope
+from corrsieve.engine.screens.integers.packing import packed_if_able
 from corrsieve.engine.shards import Outcome, Shard
 from corrsieve.measures.verdicts import Verdict
 from corrsieve.runtime.cluster import Cluster
@@ -105,6 +107,7 @@ class Scheduler:
         sources = [_without_rare(each, self.job, outcome.verdicts) for each in numbered(sources)]
         if not all(map(len, sources)):
             return Candidates.join([])
+        sources = [*packed_if_able(sources, self.job, _likely_bar(collector))]
         pairs = Scope.of(sources, self.job.window).pairs
         collector.batch = min(collector.batch, self.job.budget.batch)
         job = replace(self.job, budget=self.job.budget.beside(collector.pairs_held))
@@ -147,6 +150,13 @@ class Scheduler:
             else:
                 self.advance(shard.pairs / total)
                 yield shard, *result
+
+
+def _likely_bar(collector: Collector) -> float:
+    """The bar of the strongest pairs soon rises high. Those of a column's partners do not."""
+    if collector.quota:
+        return 0.5 if collector.directed else 1.0
+    return max(int(collector.bars.min()) >> PARTNER_BITS, 1) / STEPS
 
 
 def _without_rare(source: Source, job: Job, verdicts: np.ndarray) -> Source:

@@ -1,5 +1,6 @@
 """Go through columns in turn, and keep each one that has no link to a column already kept."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -94,7 +95,7 @@ class Greedy:
         self._explain, self._advance = explain, linker.scheduler.advance
         self.kept, self.verdicts = np.zeros(len(source), bool), np.zeros(len(source), np.int8)
         self.partners = Partners(len(source), linker.sign)
-        [source] = numbered(packed_if_able([source], linker.scheduler.job))
+        [source] = numbered(packed_if_able([source], linker.scheduler.job, linker.threshold))
         self.links = self._settle(source, 1.0)
 
     def _settle(self, source: Source, share: float) -> Candidates | None:
@@ -130,7 +131,11 @@ class Greedy:
 
     def _at_hand(self, source: Source) -> Source:
         """Scattered columns are slow to read, so they are read once, as soon as they fit."""
-        if isinstance(source.matrix, Genotypes):  # Their scattered columns are read as quickly.
-            return source
-        fits = self._linker.scheduler.job.budget.holds(8 * source.n_entries, share=1 / 8)
+        job, matrix = self._linker.scheduler.job, source.matrix
+        if isinstance(matrix, Genotypes):  # Reading a part again costs less than a second copy.
+            size, is_whole = matrix.column_bytes * len(source), len(source) == len(self.kept)
+            fits = size <= 2 * job.tuning.packed_bytes and job.budget.holds(size, share=1 / 8)
+            is_wanted = fits and is_whole and not matrix.is_held
+            return replace(source, matrix=matrix.in_memory(job.team)) if is_wanted else source
+        fits = job.budget.holds(8 * source.n_entries, share=1 / 8)
         return source.loaded() if fits else source

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from corrsieve.runtime.threads import spans
+from corrsieve.runtime.threads import Team, spans
 
 GAP = 0b01
 # The code of a count of 0, 1 and 2, and of a gap.
@@ -16,6 +16,7 @@ _SHIFTS = np.array([0, 2, 4, 6], np.uint8)
 # The four codes of each byte.
 FIELDS = np.arange(256, dtype=np.uint8)[:, None] >> _SHIFTS & 3
 _VALUES = np.array([2, np.nan, 1, 0], np.float32)[FIELDS]
+_ALONE = Team(1)
 _AT_ONCE = 1 << 20
 _WORTH_COMPILING = 1 << 22
 
@@ -42,8 +43,7 @@ class Genotypes:
     dtype = np.dtype(np.float32)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        is_held = isinstance(self.calls, np.ndarray)
-        some = self.in_memory() if is_held else self
+        some = self.in_memory() if isinstance(self.calls, np.ndarray) else self
         return Genotypes, (some.calls, some.n_people, some.variants, some.people)
 
     @property
@@ -61,8 +61,18 @@ class Genotypes:
     def of_people(self, rows: np.ndarray) -> Self:
         return replace(self, people=rows if self.people is None else self.people[rows])
 
-    def in_memory(self) -> Self:
-        return type(self)(self.packed(), self.shape[0], np.arange(len(self.variants)))
+    @property
+    def is_held(self) -> bool:
+        return isinstance(self.calls, np.ndarray) and self.people is None
+
+    def in_memory(self, team: Team = _ALONE) -> Self:
+        calls = np.empty((len(self.variants), self.column_bytes), np.uint8)
+        team.map(lambda span: self.of_variants(span).packed(calls[span]), self._runs)
+        return type(self)(calls, self.shape[0], np.arange(len(calls)))
+
+    @property
+    def _runs(self) -> list[slice]:
+        return spans(len(self.variants), 4 * _AT_ONCE // self.column_bytes + 1)
 
     def packed(self, out: np.ndarray | None = None) -> np.ndarray:
         """A copy with `column_bytes` for each column. The bits after the last row are 0."""
@@ -96,14 +106,14 @@ class Genotypes:
     @cached_property
     def counts(self) -> np.ndarray:
         """For each column, how often it has 0, 1, 2 and a gap."""
-        (n_rows, width), step = self.shape, 4 * _AT_ONCE // self.column_bytes + 1
+        n_rows, width = self.shape
         counts = np.empty((width, 4), np.int32)
         if n_rows * width < _WORTH_COMPILING:
             values = np.nan_to_num(self.read(slice(None), slice(None)), nan=3)
             return np.stack([(values == count).sum(axis=0) for count in range(4)], axis=1)
         from corrsieve.tables.genotypes.kernels import count_calls
 
-        for span in spans(width, step):
+        for span in self._runs:
             count_calls(self.of_variants(span).packed().view(np.int64), n_rows, counts[span])
         return counts
 

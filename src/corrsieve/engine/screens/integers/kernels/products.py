@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from corrsieve.engine.screens.integers.kernels.layout import BLOCK, STEP, STRIP
+from corrsieve.simd.arrays import aligned
 from corrsieve.simd.compiling import compiled, inlined
-from corrsieve.simd.vectors import load, splat, store, transpose_square
+from corrsieve.simd.vectors import load, splat, store, transpose_square, where
 
 GROUP = 32
 # The rows of a side's `facts`. The scale is signed, and is 1 / (present · the sum of squares about
@@ -16,12 +17,19 @@ SUM, SQUARES, MISSING, MEAN, SIGN, SCALE = range(6)
 _XY, _LOST_Y, _LOST_Y_TWOS, _BOTH_GAPS, _LOST_X, _LOST_X_TWOS = range(6)
 # So many values of at most 2 fit in a byte.
 _RUN = 18 * STEP
+_TURNED = STRIP + 16
 
 
 def new_scratch() -> tuple[np.ndarray, ...]:
     """Sums, the same from the panel's side, each pair's signed r², and its rows."""
-    sums, turned = np.empty((6, GROUP, STRIP), np.int32), np.empty((2, STRIP, STRIP), np.int32)
-    return sums, turned, np.empty((GROUP, STRIP)), np.empty((GROUP, STRIP))
+    # The spare room keeps rows and layers from falling on the same sets of the cache.
+    sums, turned = aligned((6, GROUP + 1, STRIP), np.int32), aligned((2, STRIP, _TURNED), np.int32)
+    return sums, turned, aligned((GROUP, STRIP), np.float64), aligned((GROUP, STRIP), np.float64)
+
+
+@inlined
+def _four(layers: np.ndarray, layer: int, at: int) -> Any:
+    return load(layers, layer * (layers.strides[0] // layers.itemsize) + at, 4, np.float64)
 
 
 @inlined
@@ -41,13 +49,13 @@ def _add_lists(
     """
     entries, starts = lists
     zero = splat(np.int32(0), 16)
-    for at in range(0, count * STRIP, 16):
-        store(sums, at, zero)
     for block in range(blocks):
         lines = plane[block * (BLOCK + 1) * 16 :]
         for row in range(count):
             number = (first + row) * blocks + block
             stop = starts[number + 1]
+            for at in range(0, STRIP * (block == 0), 16):
+                store(sums[row], at, zero)
             for begin in range(starts[number], stop, _RUN):
                 evens = high_evens = odds = high_odds = zero
                 for step in range(begin, min(begin + _RUN, stop), STEP):
@@ -93,8 +101,8 @@ def _sum_group(
             )
         for column in range(0, STRIP, 8):
             for row in range(0, count, 8):
-                at, to = column * STRIP + first % STRIP + row, row * STRIP + column
-                transpose_square(turned[plane], at, STRIP, sums[_LOST_X + plane], to, STRIP)
+                at, to = column * _TURNED + first % STRIP + row, row * STRIP + column
+                transpose_square(turned[plane], at, _TURNED, sums[_LOST_X + plane], to, STRIP)
 
 
 @compiled(allocates=False)
@@ -108,31 +116,29 @@ def correlate_group(
     _sum_group(left, right, first, count, is_new, scratch)
     n_rows, least, fills = rule
     sums, x, y = scratch[0], left[1], right[1]
-    y_sums, y_squares, y_missing = y[SUM], y[SQUARES], y[MISSING]
-    y_means, y_signs, y_scales = y[MEAN], y[SIGN], y[SCALE]
     for row in range(count):
-        squares, shared, at = scratch[2][row], scratch[3][row], first + row
+        at = first + row
         x_sum, x_squares, x_present = x[SUM, at], x[SQUARES, at], n_rows - x[MISSING, at]
         x_mean, x_sign, x_scale = x[MEAN, at], x[SIGN, at], x[SCALE, at]
-        xy, both = sums[_XY, row], sums[_BOTH_GAPS, row]
-        lost_x, lost_x_twos = sums[_LOST_X, row], sums[_LOST_X_TWOS, row]
-        lost_y, lost_y_twos = sums[_LOST_Y, row], sums[_LOST_Y_TWOS, row]
-        if right[4].shape[1] == 1:
-            for j in range(STRIP):
-                product = n_rows * xy[j] - x_sum * y_sums[j]
-                squares[j], shared[j] = product * abs(product) * x_scale * y_scales[j], n_rows
-        elif fills:
-            for j in range(STRIP):
-                n = x_present - y_missing[j] + both[j]
-                product = xy[j] - x_mean * (y_sums[j] - lost_y[j])
-                product = n_rows * (product - y_means[j] * (x_sum - lost_x[j] - n * x_mean))
-                squares[j], shared[j] = product * abs(product) * x_scale * y_scales[j], n_rows
-        else:
-            for j in range(STRIP):
-                n = x_present - y_missing[j] + both[j]
-                a, b = x_sum - lost_x[j], y_sums[j] - lost_y[j]
-                a_spread = n * (x_squares - (lost_x[j] + 2.0 * lost_x_twos[j])) - a * a
-                b_spread = n * (y_squares[j] - (lost_y[j] + 2.0 * lost_y_twos[j])) - b * b
-                product = (n * xy[j] - a * b) * x_sign * y_signs[j]
-                square = product * abs(product) / (a_spread * b_spread)
-                squares[j], shared[j] = square if n >= least else np.nan, n
+        for j in range(0, STRIP, 4):
+            pair, n = row * STRIP + j, splat(n_rows, 4)
+            xy, b = _four(sums, _XY, pair), _four(y, SUM, j)
+            if right[4].shape[1] == 1:
+                product = n * xy - x_sum * b
+                square = product * abs(product) * x_scale * _four(y, SCALE, j)
+            else:
+                shared = x_present - _four(y, MISSING, j) + _four(sums, _BOTH_GAPS, pair)
+                lost_x, lost_y = _four(sums, _LOST_X, pair), _four(sums, _LOST_Y, pair)
+                a, b = x_sum - lost_x, b - lost_y
+                if fills:
+                    product = n * (xy - x_mean * b - _four(y, MEAN, j) * (a - shared * x_mean))
+                    square = product * abs(product) * x_scale * _four(y, SCALE, j)
+                else:
+                    n = shared
+                    aa = x_squares - lost_x - 2.0 * _four(sums, _LOST_X_TWOS, pair)
+                    bb = _four(y, SQUARES, j) - lost_y - 2.0 * _four(sums, _LOST_Y_TWOS, pair)
+                    product = (n * xy - a * b) * x_sign * _four(y, SIGN, j)
+                    square = product * abs(product) / ((n * aa - a * a) * (n * bb - b * b))
+                    square = where(n >= least, square, np.nan)
+            store(scratch[2], pair, square)
+            store(scratch[3], pair, n)
