@@ -1,6 +1,7 @@
 """The integer route against brute force."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import corrsieve as cs
@@ -110,3 +111,15 @@ def test_arrays_give_the_same_scores_and_choice_once_packed():
     for function, field in (cs.redundancy, "c2"), (cs.drop_correlated, "kept"):
         ours, theirs = (function(calls, **options, **forced(s)) for s in ("integers", "blas"))
         np.testing.assert_allclose(getattr(ours, field), getattr(theirs, field), rtol=1e-11)
+
+
+@pytest.mark.parametrize("options", [{}, {"gaps": "mean"}, {"against": slice(1000, None)}])
+def test_p_values_and_slopes_from_counts_equal_those_from_values(options):
+    calls = genotypes(1000, 1300, 0.03)
+    calls[:, 20:60] *= np.random.default_rng(0).random((1000, 1)) < 0.01
+    frames = []
+    for store in packed, np.asarray:
+        given = {k: store(calls[:, v]) if k == "against" else v for k, v in options.items()}
+        data = store(calls[:, :1000] if "against" in given else calls)
+        frames.append(cs.neighbors(data, 3, **given, **forced("blas")).to_pandas())
+    pd.testing.assert_frame_equal(*frames, rtol=0.02, atol=1e-60)

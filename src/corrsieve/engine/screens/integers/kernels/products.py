@@ -28,8 +28,13 @@ def new_scratch() -> tuple[np.ndarray, ...]:
 
 
 @inlined
-def _four(layers: np.ndarray, layer: int, at: int) -> Any:
-    return load(layers, layer * (layers.strides[0] // layers.itemsize) + at, 4, np.float64)
+def _four(sums: np.ndarray, layer: int, at: int) -> Any:
+    return load(sums, layer * (GROUP + 1) * STRIP + at, 4, np.float64)
+
+
+@inlined
+def _known(facts: np.ndarray, fact: int, at: int) -> Any:
+    return load(facts, fact * STRIP + at, 4, np.float64)
 
 
 @inlined
@@ -122,22 +127,22 @@ def correlate_group(
         x_mean, x_sign, x_scale = x[MEAN, at], x[SIGN, at], x[SCALE, at]
         for j in range(0, STRIP, 4):
             pair, n = row * STRIP + j, splat(n_rows, 4)
-            xy, b = _four(sums, _XY, pair), _four(y, SUM, j)
+            xy, b = _four(sums, _XY, pair), _known(y, SUM, j)
             if right[4].shape[1] == 1:
                 product = n * xy - x_sum * b
-                square = product * abs(product) * x_scale * _four(y, SCALE, j)
+                square = product * abs(product) * x_scale * _known(y, SCALE, j)
             else:
-                shared = x_present - _four(y, MISSING, j) + _four(sums, _BOTH_GAPS, pair)
+                shared = x_present - _known(y, MISSING, j) + _four(sums, _BOTH_GAPS, pair)
                 lost_x, lost_y = _four(sums, _LOST_X, pair), _four(sums, _LOST_Y, pair)
                 a, b = x_sum - lost_x, b - lost_y
                 if fills:
-                    product = n * (xy - x_mean * b - _four(y, MEAN, j) * (a - shared * x_mean))
-                    square = product * abs(product) * x_scale * _four(y, SCALE, j)
+                    product = n * (xy - x_mean * b - _known(y, MEAN, j) * (a - shared * x_mean))
+                    square = product * abs(product) * x_scale * _known(y, SCALE, j)
                 else:
                     n = shared
                     aa = x_squares - lost_x - 2.0 * _four(sums, _LOST_X_TWOS, pair)
-                    bb = _four(y, SQUARES, j) - lost_y - 2.0 * _four(sums, _LOST_Y_TWOS, pair)
-                    product = (n * xy - a * b) * x_sign * _four(y, SIGN, j)
+                    bb = _known(y, SQUARES, j) - lost_y - 2.0 * _four(sums, _LOST_Y_TWOS, pair)
+                    product = (n * xy - a * b) * x_sign * _known(y, SIGN, j)
                     square = product * abs(product) / ((n * aa - a * a) * (n * bb - b * b))
                     square = where(n >= least, square, np.nan)
             store(scratch[2], pair, square)
