@@ -1,12 +1,14 @@
 """The bound, the tiling and the kernels, each by itself."""
 
 import json
+import pickle
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from tests.gpu.support import DEVICE, INTERPRETED, torch
+from tests.gpu.support import DEVICE, INTERPRETED, lying_on_card, torch, triton
 
 # isort: split
 import corrsieve as cs
@@ -19,6 +21,9 @@ from corrsieve.engine.screens.gpu.sketches import Sketches
 from corrsieve.engine.screens.gpu.tiling import Tiling
 from corrsieve.engine.screens.gpu.units import Units
 from corrsieve.queries.searching.search import Search
+from corrsieve.tables.containers import from_container
+from corrsieve.tables.storage import held
+from corrsieve.tables.tensors import card_of
 from tests import processes
 from tests.search.support import KINDS, make_table
 
@@ -182,6 +187,25 @@ def test_no_fit_card_is_one_line(build, cards, capability, message, monkeypatch)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: capability)
     with pytest.raises(cs.InputError, match=message):
         cs.top_pairs(np.eye(3), device="cuda:1")
+
+
+def test_a_tensor_falls_back_on_the_cpu_unless_a_card_is_asked_for(monkeypatch):
+    monkeypatch.setattr(triton, "__version__", "3.1.0")
+    assert cs.top_pairs(lying_on_card(np.eye(3))).stats["kernel"] == "blas"
+    with pytest.raises(cs.InputError, match=r"needs Triton 3\.6 or later, not 3\.1\.0"):
+        cs.top_pairs(lying_on_card(np.eye(3)), device="cuda")
+
+
+def test_only_a_dense_table_stays_on_its_card(monkeypatch):
+    if INTERPRETED:
+        stream = SimpleNamespace(synchronize=lambda: None)
+        monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+        monkeypatch.setattr(torch.cuda, "current_stream", lambda device: stream)
+    tensor = torch.eye(3, dtype=torch.float16, device=DEVICE)
+    table = from_container(torch.nn.Parameter(tensor))
+    assert (card_of(table.values), table.values.dtype) == ("cuda:0", np.float32)
+    assert held(pickle.loads(pickle.dumps(table)).values).tolist() == tensor.tolist()
+    assert not any(card_of(from_container(x).values) for x in (tensor[0], tensor.to_sparse()))
 
 
 def test_the_benchmarks_agree_with_their_peers():

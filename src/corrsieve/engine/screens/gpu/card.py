@@ -16,7 +16,7 @@ from corrsieve.files.opening import import_extra
 from corrsieve.tables.source import Source
 
 MOST_ROWS = 1 << 20
-_LEAST_CAPABILITY = 8, 0
+_LEAST_CAPABILITY, _LEAST_TRITON = (8, 0), [3, 6]
 _SHARE_OF_FREE = 0.75
 
 
@@ -60,8 +60,10 @@ class Card:
     def named(cls, name: str) -> Self:
         """The card "cuda:N", or for "cuda" the one that is current in PyTorch."""
         torch, triton = import_extra("torch", "cuda"), import_extra("triton", "cuda")
+        if [*map(int, triton.__version__.split(".")[:2])] < _LEAST_TRITON:
+            raise InputError(f"device {name!r} needs Triton 3.6 or later, not {triton.__version__}")
         if triton.knobs.runtime.interpret:
-            return cls(name, interpreted=True)
+            return cls("cuda:0", interpreted=True)
         if torch.version.cuda is None:
             raise InputError(f"device {name!r} needs PyTorch for CUDA, not {torch.__version__}")
         if not torch.cuda.is_available():
