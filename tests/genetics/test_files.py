@@ -47,6 +47,8 @@ def values(path, **options):
 def test_a_bed_set_is_read_in_place(bed):
     table = cs.read_table(bed)
     assert table.is_stored
+    assert list(table.names) == table.names[:] == [f"s{i}" for i in range(30)]
+    assert (table.names[-1], table.names[::-20], table.names[3:3]) == ("s29", ["s29", "s9"], [])
     assert (table.names[1], table.row_labels[2]) == ("s1", "p2")
     assert_array_equal(table.loci.bases, loci(30)[1])
     assert_array_equal(pickle.loads(pickle.dumps(table)).load().values, CALLS)

@@ -79,7 +79,9 @@ def test_scores_follow_their_definition(window, gaps, adjusted):
     assert_scores(scores, r, n, adjusted)
 
 
-@pytest.mark.parametrize("links", [{}, {"few_links": 10, "links_per_column": 0}])
+@pytest.mark.parametrize(
+    "links", [{}, {"shard_width": 450}, {"few_links": 10, "links_per_column": 0}]
+)
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_pruning_keeps_the_commoner_and_names_the_strongest_partner(shuffled, links):
     calls, places = genotypes(150, 600, 0.01), loci(600, shuffled)

@@ -11,7 +11,7 @@ from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens import Screen
 from corrsieve.engine.screens.blas import BlasScreen
 from corrsieve.engine.screens.gpu import card
-from corrsieve.engine.screens.integers.packing import is_packed, packed_width
+from corrsieve.engine.screens.integers.packing import genotypes_of, is_packed, packed_width
 from corrsieve.engine.screens.proxy import ProxyScreen
 from corrsieve.engine.screens.sieve import layout
 from corrsieve.engine.screens.sieve.layout import BYTES_PER_COLUMN, BYTES_PER_ENTRY
@@ -55,7 +55,13 @@ def choose_route(sources: Sequence[Source], pairs: int, job: Job) -> Route:
         # The sieve takes the columns with gaps, so a shard must fit that too.
         sieved = replace(job, tuning=replace(tuning, screen="sieve"))
         return choose_route(sources, pairs, sieved)._replace(screen="gpu")
-    if tuning.screen is None and _is_small(sources, pairs if is_ordered else width**2 // 2, job):
+    # A small part of a large panel has no import of Numba to spare.
+    is_part = is_packed(sources, job) and genotypes_of(sources[0]).n_held > tuning.small_values
+    if (
+        tuning.screen is None
+        and not is_part
+        and _is_small(sources, pairs if is_ordered else width**2 // 2, job)
+    ):
         return Route("blas", min(width, tuning.shard_width))
     if tuning.screen in (None, "integers") and is_packed(sources, job):
         return Route("integers", min(packed_width(job), tuning.shard_width))

@@ -29,8 +29,9 @@ class Scope:
         """All the pairs of one or two sources, whose columns are counted through both."""
         ids, width = np.arange(sum(map(len, sources))), len(sources[0])
         places = [source.places if window is not None else ids[:0] for source in sources]
+        joined = places[0] if len(places) == 1 else np.concatenate(places)
         right = ids[width:] if len(sources) == 2 else None
-        return cls(ids[:width], right, np.concatenate(places, dtype=np.int64), window)
+        return cls(ids[:width], right, joined.astype(np.int64, copy=False), window)
 
     @property
     def sides(self) -> list[np.ndarray]:
@@ -87,6 +88,17 @@ class Scope:
 
     def by_place(self, ids: np.ndarray) -> np.ndarray:
         return ids if self.is_ordered else ids[np.argsort(self.places[ids], kind="stable")]
+
+    def stretches(self, width: int) -> list[np.ndarray]:
+        """A triangle's ids, in sets that no pair joins. Small ones are joined up to `width`."""
+        if self.window is None or len(self.left) <= width:
+            return [self.left]
+        ids, cuts = self.by_place(self.left), [0]
+        edges = np.append(np.flatnonzero(np.diff(self.places[ids]) > self.window) + 1, len(ids))
+        while cuts[-1] < len(ids):
+            nearest, farthest = edges.searchsorted([cuts[-1], cuts[-1] + width], "right")
+            cuts.append(edges[max(nearest, farthest - 1)])
+        return [np.sort(some) for some in np.split(ids, cuts[1:-1])]
 
     def tiles(self, left_width: int, right_width: int) -> Iterator[Self]:
         """Cut into runs of columns. Triangles come first, and what the window misses never."""

@@ -19,6 +19,7 @@ HELPERS = {
     "ColumnsOf": "tables.views",
     "Genotypes": "tables.genotypes.matrix",
     "Loci": "tables.genotypes.loci",
+    "Names": "tables.genotypes.names",
     "ParquetMatrix": "tables.stored",
     "PgenCalls": "files.genotypes.pgen",
     "RawMatrix": "tables.stored",

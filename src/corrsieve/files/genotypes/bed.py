@@ -5,16 +5,15 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from corrsieve.errors import InputError, explaining
-from corrsieve.files.genotypes.panel import EVERY, Panel, panel_of
+from corrsieve.files.genotypes.panel import BATCH, EVERY, Panel, ids_and_loci, panel_of
 from corrsieve.files.opening import to_utf8
-from corrsieve.tables.genotypes.loci import Loci
 from corrsieve.tables.stamps import ANY_FILE, Stamp
 
 SIGNATURE = b"l\x1b"
@@ -64,8 +63,8 @@ def read_bed(path: Path) -> Panel:
             if header == SIGNATURE + b"\0"
             else "it does not start as a PLINK .bed file does: it is cut short or of another format"
         )
-    people, (names, loci) = [*fields_of(fam, ANY_FILE)], _read_bim(bim)
-    if people and names:
+    people, (names, loci) = [*fields_of(fam, ANY_FILE)], ids_and_loci(_read_bim(bim))
+    if people:
         _require_fit(stamp.size - len(HEADER), len(people), len(names), bim, fam)
         _require_no_one_else(path, len(people), len(names), fam)
     calls = BedCalls(path.absolute(), stamp)
@@ -74,30 +73,32 @@ def read_bed(path: Path) -> Panel:
 
 def fields_of(path: Path, stamp: Stamp, wanted: Iterable[Any] = EVERY) -> Iterator[list[str]]:
     """The six fields of each line of a .bim or .fam file."""
-    for line in compress(filter(str.strip, _text(path, stamp)), wanted):
+    for line in compress(_lines(path, stamp), wanted):
         if len(fields := line.split()) < _FIELDS:
             raise InputError(f"a line of {path.name} has too few fields: {line.strip()[:60]!r}")
         yield fields[:_FIELDS]
 
 
-def _text(path: Path, stamp: Stamp = ANY_FILE) -> io.TextIOWrapper:
+def _lines(path: Path, stamp: Stamp) -> Iterator[str]:
+    """Those that are not blank."""
     if not path.exists():
         raise InputError(f"{path.name} must lie beside it, and does not")
     raw = path.read_bytes()
     stamp.verify(path)
-    return io.TextIOWrapper(io.BytesIO(raw if raw.isascii() else to_utf8(raw, None)), "utf-8")
+    text = io.TextIOWrapper(io.BytesIO(raw if raw.isascii() else to_utf8(raw, None)), "utf-8")
+    return filter(str.strip, text)
 
 
-def _read_bim(path: Path) -> tuple[list[str], Loci]:
-    if next(fields_of(path, ANY_FILE), None) is None:
-        return [], Loci.of([], [])
-    try:
-        fields = np.loadtxt(_text(path), _BIM, comments=None, usecols=(0, 1, 3), ndmin=1)
-    except ValueError as error:
-        for _ in fields_of(path, ANY_FILE):  # It names a line that is too short.
-            continue
-        raise InputError(f"{path.name}: {error}") from None
-    return fields["id"].tolist(), Loci.of(fields["chromosome"], fields["position"])
+def _read_bim(path: Path) -> Iterator[list[Any]]:
+    lines = _lines(path, ANY_FILE)
+    while batch := [*islice(lines, BATCH)]:
+        try:
+            fields = np.loadtxt(batch, _BIM, comments=None, usecols=(0, 1, 3), ndmin=1)
+        except ValueError as error:
+            for _ in fields_of(path, ANY_FILE):  # It names a line that is too short.
+                continue
+            raise InputError(f"{path.name}: {str(error).partition(' at row')[0]}") from None
+        yield [fields["chromosome"], fields["id"].tolist(), fields["position"]]
 
 
 def _require_fit(size: int, n_people: int, n_variants: int, bim: Path, fam: Path) -> None:

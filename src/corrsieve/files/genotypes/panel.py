@@ -1,8 +1,8 @@
 """What every genotype format holds."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.tables.genotypes.loci import Loci
 from corrsieve.tables.genotypes.matrix import Genotypes
+from corrsieve.tables.genotypes.names import Names
 from corrsieve.tables.table import Table
 
 NO_ID = "."
+BATCH = 1 << 15
 # The fields of a line of a .bim file: chromosome, id, centimorgans, position and the two alleles.
 Variant = Sequence[str]
 Variants = Callable[[Iterable[Any]], Iterable[Variant]]
@@ -33,17 +35,14 @@ def panel_of(
     people: Sequence[Sequence[str]],
     variants: Variants,
     notes: Sequence[str] = (),
-    known: tuple[list[str], Loci] | None = None,
+    known: tuple[Names, Loci] | None = None,
 ) -> Panel:
-    """`known` are the variants' ids and loci, where there was a quicker way to them."""
-    names, loci = known or _ids_and_loci(variants(EVERY))
-    if not names or not people:
-        raise InputError(f"it lists no {'genotypes of anyone' if names else 'variants'}")
-    if NO_ID in names:
-        names = [
-            f"{chromosome}:{position}:{second}:{first}" if name == NO_ID else name
-            for chromosome, name, _, position, first, second in variants(EVERY)
-        ]
+    """`known` is what `ids_and_loci` gives, where there was a quicker way to it."""
+    if known is not None and f"\n{NO_ID}\n" in f"\n{known[0].text}":
+        known = None
+    names, loci = known or ids_and_loci(_batches(variants(EVERY)))
+    if not people:
+        raise InputError("it lists no genotypes of anyone")
     labels = [person[1] for person in people]
     if len(set(labels)) < len(labels):
         labels = [f"{person[0]}_{person[1]}" for person in people]
@@ -54,13 +53,21 @@ def panel_of(
     return Panel(table, people, variants)
 
 
-def _ids_and_loci(variants: Iterable[Variant]) -> tuple[list[str], Loci]:
-    names, chromosomes, positions, spelled = [], [], [], dict[str, str]()
-    for chromosome, name, _, position, _, _ in variants:
-        names.append(name)
-        chromosomes.append(spelled.setdefault(chromosome, chromosome))
-        positions.append(float(position))
-    return names, Loci.of(chromosomes, positions)
+def ids_and_loci(batches: Iterable[Sequence[Any]]) -> tuple[Names, Loci]:
+    """From batches of chromosomes, ids and positions."""
+    parts = [(Names.batch(ids), Loci.of(labels, bases)) for labels, ids, bases in batches]
+    if not parts:
+        raise InputError("it lists no variants")
+    return Names.of([part[0] for part in parts]), Loci.join([part[1] for part in parts])
+
+
+def _batches(variants: Iterable[Variant]) -> Iterator[list[Any]]:
+    fields = (
+        (label, f"{label}:{base}:{second}:{first}" if name == NO_ID else name, base)
+        for label, name, _, base, first, second in variants
+    )
+    while batch := [*islice(fields, BATCH)]:
+        yield [*zip(*batch, strict=True)]
 
 
 def multiallelic_note(count: int) -> list[str]:

@@ -65,7 +65,7 @@ class VariantCopy:
     def _write_set(self, kept: np.ndarray, bed: IO[bytes], bim: IO[bytes], fam: IO[bytes]) -> None:
         source = self._source
         panel, table = source.panel, source.whole
-        variants = panel.variants(kept)
+        variants = panel.variants(kept.tobytes())
         if source.options.names is not None:
             names = zip(variants, compress(table.numeric_names(), kept), strict=True)
             variants = ([fields[0], str(name), *fields[2:]] for fields, name in names)
@@ -87,12 +87,12 @@ class VariantCopy:
 
     def _names(self, kept: np.ndarray) -> list[str]:
         source = self._source
-        names = [str(source.whole.name_of(position)) for position in range(len(kept))]
+        names = range(len(kept)) if source.whole.names is None else source.whole.names
         are_ids = source.is_genotypes and not (source.options.names or source.options.transpose)
-        if are_ids and any(fields[1] == NO_ID for fields in source.panel.variants(kept)):
+        if are_ids and any(fields[1] == NO_ID for fields in source.panel.variants(kept.tobytes())):
             raise self._refusal("some variants have no id; write .bed, or give them ids")
-        chosen = [*compress(names, kept)]
-        if both := set(chosen).intersection(compress(names, ~kept)):
+        chosen = [*map(str, compress(names, kept.tobytes()))]
+        if both := set(chosen).intersection(map(str, compress(names, (~kept).tobytes()))):
             raise self._refusal(f"{min(both)!r} names both a kept and a dropped column")
         return chosen
 
@@ -120,9 +120,9 @@ def write_ld_scores(table: Table, scores: np.ndarray, path: Path) -> None:
     common = table.positions[minor_frequencies(table.values) > _COMMON]
     fields = (
         loci.chromosome_of(scored),
-        (str(table.name_of(position)) for position in scored.tolist()),
-        map(str, loci.bases[scored].tolist()),
-        map("{:.6f}".format, scores[scored].tolist()),
+        map(str, map(table.name_of, scored)),
+        map(str, loci.bases[scored]),
+        map("{:.6f}".format, scores[scored]),
     )
     with ExitStack() as stack:
         lines, every, commons = (stack.enter_context(replacing(each)) for each in _ldsc_paths(path))

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +21,7 @@ _GROUP_CELLS = 1 << 22
 _FEWEST_ROWS = 256
 # With more names than this for each row, only those in use are spelled.
 _NAMES_PER_ROW = 4
+_NAMES_AT_ONCE = 1 << 16
 _CODED_NAMES: dict[str, Any] = {"store_schema": False, "dictionary_pagesize_limit": 1 << 27}
 
 
@@ -107,7 +108,11 @@ def _names(column: Named, names_as_arrays: dict[int, tuple[Any, Any]]) -> Any:
         used, codes = np.unique(codes, return_inverse=True)
         spelled = arrow_array([str(names[position]) for position in used.tolist()])
     else:
-        spelled = arrow_array([*map(str, names)])
+        texts = map(str, names)
+        batches = (
+            [*islice(texts, _NAMES_AT_ONCE)] for _ in range(0, len(names) + 1, _NAMES_AT_ONCE)
+        )
+        spelled = pa.concat_arrays([*map(arrow_array, batches)])
         names_as_arrays[id(names)] = names, spelled  # Holding the names keeps their id theirs.
     return pa.DictionaryArray.from_arrays(arrow_array(codes.astype(np.int32), gaps), spelled)
 

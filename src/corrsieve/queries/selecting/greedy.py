@@ -7,6 +7,7 @@ import numpy as np
 
 from corrsieve.engine.candidates import Candidates, stable_order
 from corrsieve.engine.grades import OPEN
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.integers.packing import packed_if_able
 from corrsieve.measures.verdicts import Verdict
 from corrsieve.queries.selecting.links import Linker
@@ -71,7 +72,7 @@ class Greedy:
     drops what those kept rule out of the other half, and settles the rest.
 
     So it holds a few links for each column, even where nearly all pairs reach the threshold, and
-    then most pairs of two dropped columns are never looked at.
+    then most pairs of two dropped columns are never looked at. Chromosomes are settled apart.
 
     Attributes
     ----------
@@ -96,7 +97,12 @@ class Greedy:
         self.kept, self.verdicts = np.zeros(len(source), bool), np.zeros(len(source), np.int8)
         self.partners = Partners(len(source), linker.sign)
         [source] = numbered(packed_if_able([source], linker.scheduler.job, linker.threshold))
-        self.links = self._settle(source, 1.0)
+        job = linker.scheduler.job
+        width = min(int(job.tuning.packed_bytes / (job.n_rows / 4 + 250)), job.tuning.shard_width)
+        stretches = Scope.of([source], job.window).stretches(width)
+        for ids in stretches:
+            links = self._settle(self._held(source.pick(ids)), len(ids) / len(source))
+        self.links = links if len(stretches) == 1 else None
 
     def _settle(self, source: Source, share: float) -> Candidates | None:
         if not len(source):
@@ -131,11 +137,14 @@ class Greedy:
 
     def _at_hand(self, source: Source) -> Source:
         """Scattered columns are slow to read, so they are read once, as soon as they fit."""
+        fits = self._linker.scheduler.job.budget.holds(8 * source.n_entries, share=1 / 8)
+        return source.loaded() if fits and not isinstance(source.matrix, Genotypes) else source
+
+    def _held(self, source: Source) -> Source:
+        """Genotypes are read once too, and stay packed."""
         job, matrix = self._linker.scheduler.job, source.matrix
-        if isinstance(matrix, Genotypes):  # Reading a part again costs less than a second copy.
-            size, is_whole = matrix.column_bytes * len(source), len(source) == len(self.kept)
-            fits = size <= 2 * job.tuning.packed_bytes and job.budget.holds(size, share=1 / 8)
-            is_wanted = fits and is_whole and not matrix.is_held
-            return replace(source, matrix=matrix.in_memory(job.team)) if is_wanted else source
-        fits = job.budget.holds(8 * source.n_entries, share=1 / 8)
-        return source.loaded() if fits else source
+        if not isinstance(matrix, Genotypes) or matrix.is_held:
+            return source
+        size = matrix.column_bytes * len(source)
+        fits = size <= 2 * job.tuning.packed_bytes and job.budget.holds(size, share=1 / 8)
+        return replace(source, matrix=matrix.in_memory(job.team)) if fits else source

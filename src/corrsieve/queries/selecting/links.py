@@ -11,12 +11,13 @@ from corrsieve.engine.collectors import Above, PerColumn
 from corrsieve.engine.grades import CLOSED, OPEN
 from corrsieve.engine.scheduler import Scheduler
 from corrsieve.engine.scope import Scope
+from corrsieve.engine.screens.integers.packing import is_packed
 from corrsieve.engine.shards import Outcome
 from corrsieve.tables.source import Source, sample_of
 
 Sink = Callable[[Candidates], None]
 
-_WIDE = 30_000
+_WIDE, _WIDE_IF_PACKED = 30_000, 10_000
 
 
 class _TooManyError(Exception):
@@ -42,7 +43,8 @@ class Linker:
         job, tuning, width = self.scheduler.job, self.scheduler.job.tuning, len(source)
         worthwhile = 4 * (tuning.few_links + tuning.links_per_column * width)
         most = min(worthwhile, max(job.budget.pairs(1 / 4), 4))
-        wanted = min(most / 4, 2 * width if sparing and width > _WIDE else most)
+        wide = _WIDE_IF_PACKED if is_packed([source], job) else _WIDE
+        wanted = min(most / 4, 2 * width if sparing and width > wide else most)
         if Scope.of([source], job.window).pairs > most:
             size = int(width * (tuning.sampled_links / wanted) ** 0.5) + 2
             sample = source.pick(sample_of(np.arange(width), size))

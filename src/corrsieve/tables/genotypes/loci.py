@@ -52,6 +52,15 @@ class Loci:
         codes[~known] = UNKNOWN
         return cls(tuple(found)[1:], codes, np.where(known, bases, 0).astype(np.int64))
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        found: dict[str, int] = {}
+        codes = []
+        for part in parts:
+            own = [found.setdefault(label, len(found)) for label in part.chromosomes]
+            codes.append(np.array([*own, UNKNOWN], np.int32)[part.codes])
+        return cls(tuple(found), np.concatenate(codes), np.concatenate([p.bases for p in parts]))
+
     def at(self, places: np.ndarray) -> Self:
         """The loci at these places, where -1 stands for none."""
         codes = np.where(places < 0, UNKNOWN, self.codes[places])

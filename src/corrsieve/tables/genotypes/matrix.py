@@ -65,6 +65,11 @@ class Genotypes:
     def is_held(self) -> bool:
         return isinstance(self.calls, np.ndarray) and self.people is None
 
+    @property
+    def n_held(self) -> int:
+        """How many calls are in memory, those of other variants included."""
+        return 4 * self.calls.size if isinstance(self.calls, np.ndarray) else 0
+
     def in_memory(self, team: Team = _ALONE) -> Self:
         calls = np.empty((len(self.variants), self.column_bytes), np.uint8)
         team.map(lambda span: self.of_variants(span).packed(calls[span]), self._runs)
