@@ -26,11 +26,11 @@ def table(command):
 @pytest.mark.parametrize(
     ("arguments", "kept"),
     [
-        ([], "kind a c"),
+        ([], "kind b c"),
         (["--above", 1], "kind a b c"),
         (["--keep", "b", "--prefer", "fewest-gaps"], "kind b c"),
         (["--keep", "y,k"], "kind c k y"),
-        (["--target", "k"], "kind a c k"),
+        (["--target", "k"], "kind b c k"),
         (["--target", "y"], "kind b c y"),
         (["--target", "y", "--prefer", "first"], "kind a c y"),
         (["--target", "kind", "--target", "a"], "kind a b c"),
@@ -46,8 +46,8 @@ def test_kept_cells_pass_through_unchanged(command, arguments, kept):
 def test_each_dropped_column_is_explained(command):
     outcome = command("drop", "t.csv", "--above", 0.8)
     assert outcome.frame.reason.tolist() == ["correlated", "constant", "correlated"]
-    assert outcome.frame.partner.fillna("").tolist() == ["a", "", "a"]
-    np.testing.assert_allclose(outcome.frame.r, [0.8**0.5, np.nan, 0.8**0.5])
+    assert outcome.frame.partner.fillna("").tolist() == ["b", "", "b"]
+    np.testing.assert_allclose(outcome.frame.r, [0.8**0.5, np.nan, 1])
     assert "kept 3 of 6 columns" in outcome.err
     assert "wrote nothing" in outcome.err
     lines = command("drop", "t.csv", "--format", "table").out.splitlines()

@@ -260,3 +260,20 @@ def test_ld_scores_are_written_in_ldscs_columns(command, bed):
     assert_allclose(written.L2, cs.redundancy(bed, adjusted=True).c2[scored], atol=1e-6)
     assert int(Path("a.l2.M").read_text()) == scored.sum()
     assert int(Path("a.l2.M_5_50").read_text()) == (abs(np.nanmean(CALLS, 0) - 1) < 0.9).sum()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_workers_read_their_own_variants(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    bed = write_bed(tmp_path / "in.bed", genotypes(50, 200, 0.02), loci(200, shuffled=True))
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    settings |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "processes": False}
+    options = {"window": "9kb"} | forced("integers", shard_width=60, block_width=40)
+    with distributed.LocalCluster(n_workers=2, **settings) as local, local.get_client() as client:
+        for function, field in (
+            (cs.neighbors, "r"),
+            (cs.redundancy, "c2"),
+            (cs.drop_correlated, "r"),
+        ):
+            there, here = function(bed, client=client, **options), function(bed, window="9kb")
+            assert_allclose(getattr(there, field), getattr(here, field), rtol=1e-12)

@@ -191,9 +191,10 @@ def _show(selection: "Selection", output: Output, abridged: bool) -> None:
     dropped, partners = selection.dropped[shown], selection.partner[shown]
     if output.is_table and not len(dropped):
         return
+    codes, reasons = selection.coded_reasons()
     columns = {
         "column": Named(dropped, names),
-        "reason": selection.reasons[shown].tolist(),
+        "reason": Named(codes[shown], reasons),
         "partner": Named(partners, names),
         "r": selection.r[shown],
     }

@@ -83,8 +83,8 @@ class Scope:
     @cached_property
     def is_ordered(self) -> bool:
         """Whether the columns of each side ascend by their places too, or need not."""
-        steps = (np.diff(self.places[side]) for side in self.sides)
-        return self.window is None or all((each >= 0).all() for each in steps)
+        places = (self.places[side] for side in self.sides)
+        return self.window is None or all((each[1:] >= each[:-1]).all() for each in places)
 
     def by_place(self, ids: np.ndarray) -> np.ndarray:
         return ids if self.is_ordered else ids[np.argsort(self.places[ids], kind="stable")]
@@ -98,7 +98,7 @@ class Scope:
         while cuts[-1] < len(ids):
             nearest, farthest = edges.searchsorted([cuts[-1], cuts[-1] + width], "right")
             cuts.append(edges[max(nearest, farthest - 1)])
-        return [np.sort(some) for some in np.split(ids, cuts[1:-1])]
+        return [run if self.is_ordered else np.sort(run) for run in np.split(ids, cuts[1:-1])]
 
     def tiles(self, left_width: int, right_width: int) -> Iterator[Self]:
         """Cut into runs of columns. Triangles come first, and what the window misses never."""

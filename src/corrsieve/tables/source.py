@@ -86,9 +86,15 @@ def numbered(sources: Sequence[Source]) -> list[Source]:
     """The same columns, with ids that count from 0 through the first source and on."""
     firsts = 0, len(sources[0])
     return [
-        replace(source, ids=np.arange(first, first + len(source)))
+        source
+        if _counts_from(source.ids, first)
+        else replace(source, ids=np.arange(first, first + len(source)))
         for source, first in zip(sources, firsts, strict=False)
     ]
+
+
+def _counts_from(ids: np.ndarray, first: int) -> bool:
+    return bool(len(ids) and ids[0] == first and ids[-1] == first + len(ids) - 1)
 
 
 def pick_across(sources: Sequence[Source], columns: np.ndarray) -> list[Source]:

@@ -142,6 +142,8 @@ class Table(Stored):
 
     def without(self, positions: Sequence[int] | np.ndarray) -> "Table":
         """All the columns but those at `positions`."""
+        if not len(positions):
+            return self
         return self.select(np.delete(np.arange(self.width), np.asarray(positions, dtype=np.intp)))
 
     def transpose(self) -> "Table":

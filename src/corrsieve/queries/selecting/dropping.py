@@ -70,9 +70,10 @@ def drop_correlated(
     turns = _Turns(data, [threshold], options)
     greedy, table = turns.take(threshold, explain=True), turns.request.table
     partners, dropped = greedy.partners, ~greedy.kept
+    del turns
     support = np.ones(table.width, bool)
     support[table.positions[dropped]] = False
-    partner = np.where(partners.partner < 0, -1, table.positions[partners.partner])[dropped]
+    partner = np.append(table.positions, -1)[partners.partner[dropped]]
     r, verdicts = partners.r[dropped], greedy.verdicts[dropped]
     return Selection(support, partner, r, table.names, float(threshold), verdicts)
 

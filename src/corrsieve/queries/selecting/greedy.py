@@ -56,7 +56,7 @@ class Partners:
     """Each column's strongest link among those offered. Ties go to the earlier partner."""
 
     def __init__(self, width: int, sign: int) -> None:
-        self.partner, self.r = np.full(width, -1), np.full(width, np.nan)
+        self.partner, self.r = np.full(width, -1, np.int32), np.full(width, np.nan)
         self._grades, self._sign = np.full(width, OPEN), sign
 
     def offer(self, columns: Source, partners: Source, links: Candidates) -> None:

@@ -53,7 +53,7 @@ def rank_columns(
     ties_by_c2 = name not in ("first", "priorities", "common")
     if ties_by_c2 and (not keys or len(np.unique(keys[-1])) < len(source)):
         keys.append(tied_ranks(-c2() if name in ("auto", "most_redundant") else c2()))
-    ranks = np.empty(len(source), np.intp)
+    ranks = np.empty(len(source), np.int32)
     ranks[np.lexsort([*keys[::-1], ~forced])] = np.arange(len(source))
     return ranks
 

@@ -51,6 +51,10 @@ class Selection(Shown):
         """For each of `dropped`: "correlated", "constant" or "empty"."""
         return np.array(_REASONS, dtype=object)[self._verdicts]
 
+    def coded_reasons(self) -> tuple[np.ndarray, list[str]]:
+        """`reasons`, as places in a list."""
+        return self._verdicts, _REASONS
+
     def to_pandas(self) -> Any:
         """A data frame of the dropped columns: `column`, `reason`, `partner` and `r`."""
         import pandas as pd

@@ -22,7 +22,10 @@ class Names(Sequence[str]):
     @classmethod
     def of(cls, batches: Sequence[tuple[str, np.ndarray]]) -> "Names":
         lengths = np.concatenate([[0], *(batch[1] + 1 for batch in batches)])
-        return cls("".join(batch[0] for batch in batches), lengths.cumsum())
+        return cls(
+            "".join(batch[0] for batch in batches),
+            lengths.cumsum(dtype=np.int32 if lengths.sum() < 2**31 else np.int64),
+        )
 
     @staticmethod
     def batch(names: Sequence[str]) -> tuple[str, np.ndarray]:
