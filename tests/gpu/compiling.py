@@ -1,6 +1,5 @@
 """Build the kernels for a card that is not there, from the arguments that a search gives them."""
 
-import json
 import re
 import subprocess
 from tempfile import NamedTemporaryFile
@@ -24,11 +23,11 @@ class AbsentCard(Card):
     device = "cpu"
 
 
-def main(capability, sign):
-    """Prints what each kernel was built to."""
+def build_for(capability, sign):
+    """What each kernel is built to."""
     target, built = GPUTarget("cuda", capability, 32), {}
     driver = SimpleNamespace(
-        get_current_device=lambda: 0,
+        get_current_device=lambda: capability,
         get_current_stream=lambda device: 0,
         get_current_target=lambda: target,
     )
@@ -42,7 +41,7 @@ def main(capability, sign):
     units = Units(search.sources, np.arange(20), search.job, AbsentCard("cuda:0", False), 20)
     Sweep(units, search.scope, Above(sign, search.open_bars(), 0.5), search.job, 1e7).run(unseen)
     units.check(torch.arange(5), torch.arange(5))
-    print(json.dumps({name: _describe(kernel) for name, kernel in built.items()}))
+    return {name: _describe(kernel) for name, kernel in built.items()}
 
 
 def _describe(kernel):

@@ -1,7 +1,7 @@
 """The bound, the tiling and the kernels, each by itself."""
 
-import json
 import pickle
+from ast import literal_eval
 from collections import Counter
 from types import SimpleNamespace
 
@@ -129,17 +129,17 @@ def test_the_check_in_the_shape_that_a_card_runs():
     np.testing.assert_allclose(r.cpu(), expected, rtol=0, atol=1e-13)
 
 
-@pytest.mark.parametrize(("capability", "product"), [(80, "mma.sync"), (90, "wgmma")])
-def test_the_kernels_compile(capability, product):
-    program = f"from tests.gpu.compiling import main; main({capability}, sign={capability // 90})"
-    built = json.loads(processes.run(program, TRITON_INTERPRET=0)[0])
-    scan, check = built["scan_tiles"], built["check_pairs"]
-    [instruction] = scan["products"]
-    assert instruction.startswith(product) and "s32.s8.s8" in instruction
-    assert (scan["floats"], check["floats"], check["products"]) == ([], ["f64"], [])
-    assert scan["stack"] + check["stack"] <= 16  # At most a few registers are spilled.
-    # Cards of capability 8.6 and 8.9 have the least shared memory.
-    assert scan["shared"] <= 99 * 1024
+def test_the_kernels_compile_for_8_0_and_9_0():
+    program = "from tests.gpu.compiling import *; print([build_for(80, -1), build_for(90, 0)])"
+    builds = literal_eval(processes.run(program, TRITON_INTERPRET=0)[0])
+    for built, product in zip(builds, ["mma.sync", "wgmma"], strict=True):
+        scan, check = built["scan_tiles"], built["check_pairs"]
+        [instruction] = scan["products"]
+        assert instruction.startswith(product) and "s32.s8.s8" in instruction
+        assert (scan["floats"], check["floats"], check["products"]) == ([], ["f64"], [])
+        assert scan["stack"] + check["stack"] <= 16  # At most a few registers are spilled.
+        # Cards of capability 8.6 and 8.9 have the least shared memory.
+        assert scan["shared"] <= 99 * 1024
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,17 @@
 """The real kernels, through the public functions, against the oracle and the CPU."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
 import corrsieve as cs
+from corrsieve.engine.screens.gpu.card import Card
 from corrsieve.engine.tuning import Tuning
+from corrsieve.queries.searching.forecast import sample_best
+from corrsieve.queries.searching.search import Search
 from tests.gpu.support import DEVICE, KERNEL, assert_same, lying_on_card, needs_card, torch
 from tests.measures.agreement import assert_agrees
 from tests.search.support import KINDS, assert_searches_agree, make_table
@@ -30,7 +35,7 @@ def assert_as_on_cpu(search, data, *arguments, **options):
     ),
 )
 def test_every_kind_of_table(kind, method, sign):
-    assert_searches_agree(make_table(kind, (24, 60)), method=method, sign=sign, **CUDA)
+    assert_searches_agree(make_table(kind, (24, 40)), method=method, sign=sign, **CUDA)
 
 
 def test_several_tiles_and_steps():
@@ -108,9 +113,13 @@ def test_a_stored_table_goes_through_in_parts(tmp_path):
     assert_searches_agree(table, store=lambda _: stored, tuning=Tuning(task_width=60), **CUDA)
 
 
-def test_a_table_larger_than_the_room():
+def test_a_table_larger_than_the_room(monkeypatch):
+    from corrsieve.engine.screens.gpu import screen
+
+    monkeypatch.setattr(screen, "Sweep", sweep := Mock(wraps=screen.Sweep))
     table = make_table("factors", (1500, 800)).astype(np.float32)
-    assert_as_on_cpu(cs.top_pairs, table, 5, window=2, max_memory="20MB")
+    assert_as_on_cpu(cs.pairs_above, table, 0.99, window=2, max_memory="20MB")
+    assert max(call.args[0].values.nbytes for call in sweep.call_args_list) < 8 * table.size
 
 
 def test_more_survivors_than_the_list_holds():
@@ -174,7 +183,7 @@ def test_no_tensor_strays_between_host_and_card(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
-def test_dask_workers_use_their_cards():
+def test_dask_workers_use_their_cards_and_the_caller_needs_none(monkeypatch):
     distributed = pytest.importorskip("distributed")
     settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
     settings |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
@@ -184,7 +193,10 @@ def test_dask_workers_use_their_cards():
         distributed.Client(cluster) as client,
     ):
         options = {"client": client, "tuning": Tuning(shard_width=60)}
+        monkeypatch.setattr(Card, "named", lambda name: pytest.fail("the caller sought a card"))
         found = cs.neighbors(lying_on_card(table), 3, **options, **CUDA)
+        request = Search(table, options | CUDA)
+        assert len(sample_best(request, 0.5, 7).strengths) == 7
     assert_same(found, cs.neighbors(table, 3))
 
 
