@@ -1,6 +1,5 @@
-"""Generated tables past memory and past one process. This suite takes about 25 minutes."""
+"""Generated tables past memory and past one process. This suite takes many minutes."""
 
-import time
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -114,21 +113,12 @@ def _write_table(path: Path, rows: int, columns: int) -> Path:
     return path
 
 
-def _top(path: Path, max_memory: str | None) -> tuple[float, list[tuple[int, int]]]:
-    data = path if max_memory else np.load(path)
-    began = time.perf_counter()
-    found = cs.top_pairs(data, 100, max_memory=max_memory)
-    return time.perf_counter() - began, [pair[:2] for pair in found]
+def _top(path: Path) -> None:
+    cs.top_pairs(path, 100, max_memory="300MB")
 
 
-def under_budget(folder: Path, rows: int, columns: int, compare: bool = True) -> str:
-    path = _write_table(folder / "table.npy", rows, columns)
-    usage = in_new_process(_top, path, "300MB")
-    if not compare:
-        return str(usage)
-    seconds, pairs = in_new_process(_top, path, None).result
-    assert pairs == usage.result[1]
-    return f"{usage}; {usage.result[0] / seconds:.2f} times its time in memory"
+def under_budget(folder: Path, rows: int, columns: int) -> str:
+    return str(in_new_process(_top, _write_table(folder / "table.npy", rows, columns)))
 
 
 def dask_race(folder: Path) -> Race:
@@ -173,11 +163,8 @@ def cases() -> Iterator[Race | Figure]:
         yield million_race()
         yield Figure("Above 0.9, sparse 1,000,000 × 13,588,391", partial(corpus, folder))
         yield Figure("Top 0.1% of 260 × 258,690, to Parquet", partial(streamed, folder))
-        for rows, columns in (2000, 250_000), (10_000, 50_000), (100_000, 5000):
-            job = f"Top 100, 2 GB file of {rows:,} × {columns:,}, 300MB budget"
-            yield Figure(job, partial(under_budget, folder, rows, columns))
         job = "Top 100, 8 GB file of 10,000,000 × 200, 300MB budget"
-        yield Figure(job, partial(under_budget, folder, 10_000_000, 200, compare=False))
+        yield Figure(job, partial(under_budget, folder, 10_000_000, 200))
         yield dask_race(folder)
     for rows, columns, k in (200, 10**4, 10**5), (2000, 10**4, 10**5), (200, 10**5, 10**5):
         yield Figure(

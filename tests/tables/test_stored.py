@@ -12,6 +12,7 @@ from pyarrow import parquet
 from corrsieve import InputError, read_table
 from corrsieve.files import as_table
 from corrsieve.tables import stored
+from corrsieve.tables.views import pick
 
 VALUES = np.random.default_rng(0).standard_normal((300, 40)).astype(np.float32)
 VALUES[7, 3] = np.nan
@@ -75,6 +76,9 @@ def test_blocks_equal_slices(tmp_path, make):
         for _ in range(12):
             rows, columns = (slice(*sorted(rng.integers(0, n + 1, 2))) for n in expected.shape)
             assert_array_equal(matrix.read(rows, columns), expected[rows, columns], strict=True)
+            down, across = (np.flatnonzero(rng.random(n) < 0.3) for n in expected.shape)
+            for some in (down, columns), (rows, across), (down, across):
+                assert_array_equal(pick(matrix, *some), expected[some[0]][:, some[1]], strict=True)
 
 
 def test_parquet_keeps_large_integers_and_gaps(tmp_path):

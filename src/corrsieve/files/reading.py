@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 from corrsieve.errors import InputError, TooLargeError, explaining
 from corrsieve.files.formats import statistical, tenx, unread
 from corrsieve.files.formats.columnar import Columnar
-from corrsieve.files.formats.matrices import read_matrix
+from corrsieve.files.formats.matrices import read_backed, read_matrix
 from corrsieve.files.formats.workbooks import sheet_as_text
 from corrsieve.files.genotypes import bed, pgen, vcf
 from corrsieve.files.genotypes.panel import Panel
@@ -45,6 +45,9 @@ _APPLIES_TO = {
 
 def as_table(data: Any, max_memory: int | str | None = None) -> Table:
     """A path or any container as a `Table`."""
+    if getattr(data, "isbacked", None) is True:
+        with _within_memory("the AnnData"):
+            return read_backed(data, ReadOptions(max_memory=max_memory))
     is_path = isinstance(data, str | os.PathLike)
     return read_table(data, max_memory=max_memory) if is_path else from_container(data)
 
@@ -101,7 +104,8 @@ def read_table(
     observations, exclude_observations : sequence
         Labels or patterns of the observations to keep, and to leave out.
     max_memory : int or str, optional
-        A file that would need more memory than this is refused. By default, most of what is free.
+        Text and AnnData that would need more go to a scratch file, and other formats that are read
+        whole are refused. By default, most of what is free.
 
     Returns
     -------
@@ -247,10 +251,11 @@ class InputFile:
     @cached_property
     def parsed(self) -> "TextTable":
         from corrsieve.files.text.parsing import TEXT_COPIES, TextTable
+        from corrsieve.files.text.spooling import read_text
 
         if self.kind != "excel":
-            text = to_utf8(self._bytes(TEXT_COPIES), self.options.encoding)
-            if text.startswith(b"##fileformat=VCF"):
+            text = read_text(None if self.is_stdin else self.path, self.options, TEXT_COPIES)
+            if text[:16] == b"##fileformat=VCF":
                 raise InputError("VCF is read from a file whose name ends in .vcf or .vcf.gz")
             return TextTable(text, self.options)
         text, notes = sheet_as_text(self._bytes(), self.options)
@@ -321,15 +326,19 @@ class InputFile:
                 table = tenx.with_tenx_names(table, self.path, options)
         return table.transpose() if turn else table
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            with explaining(self.name):
-                yield
-        except NoRoomError as error:
-            raise TooLargeError(f"{self.name}: {error}") from None
-        except MemoryError:
-            raise TooLargeError(f"{self.name}: out of memory: free some, or {IN_BLOCKS}") from None
+    def _explaining(self) -> AbstractContextManager[None]:
+        return _within_memory(self.name)
+
+
+@contextmanager
+def _within_memory(name: str) -> Iterator[None]:
+    try:
+        with explaining(name):
+            yield
+    except NoRoomError as error:
+        raise TooLargeError(f"{name}: {error}") from None
+    except MemoryError:
+        raise TooLargeError(f"{name}: out of memory: free some, or {IN_BLOCKS}") from None
 
 
 def _named(table: Table, options: ReadOptions) -> Table:

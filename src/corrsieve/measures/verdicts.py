@@ -11,7 +11,7 @@ import numpy as np
 from corrsieve.runtime.threads import spans
 from corrsieve.tables.genotypes.matrix import Genotypes
 from corrsieve.tables.storage import ALL, Matrix, is_sparse, read_block
-from corrsieve.tables.views import pick_columns
+from corrsieve.tables.views import blocks_of, pick_columns
 
 IsGap = Callable[[np.ndarray], np.ndarray]
 
@@ -47,17 +47,16 @@ def basic_verdicts(present: np.ndarray, varies: np.ndarray, n_rows: int) -> np.n
 
 
 def count_gaps(matrix: Matrix, is_gap: IsGap) -> np.ndarray:
-    (height, width), counts = matrix.shape, np.zeros(matrix.shape[1], np.intp)
+    counts = np.zeros(matrix.shape[1], np.intp)
     if matrix.dtype.kind != "f":
         return counts
     if isinstance(matrix, Genotypes):
         return matrix.counts[:, 3].astype(np.intp)
     if is_sparse(matrix):
         return np.diff(np.searchsorted(np.flatnonzero(is_gap(matrix.data)), matrix.indptr))
-    for columns in spans(width, max(4096, _BLOCK_VALUES // height)):
-        for rows in spans(height, _BLOCK_VALUES // (columns.stop - columns.start)):
-            if (gaps := is_gap(read_block(matrix, rows, columns))).any():
-                counts[columns] += gaps.sum(axis=0, dtype=np.int32)
+    for rows, columns in blocks_of(matrix, _BLOCK_VALUES):
+        if (gaps := is_gap(read_block(matrix, rows, columns))).any():
+            counts[columns] += gaps.sum(axis=0, dtype=np.int32)
     return counts
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
 from corrsieve.files.opening import import_extra
+from corrsieve.files.options import ReadOptions
 from corrsieve.queries.rows import match_rows, rows_by_id
 from corrsieve.tables import Table
 from corrsieve.tables.storage import read_columns
@@ -43,11 +44,11 @@ class Variables(tuple[Variable, ...]):
     __slots__ = ()
 
 
-def opened(data: Any) -> tuple[Any, Table]:
+def opened(data: Any, max_memory: int | str | None = None) -> tuple[Any, Table]:
     """What holds the text columns of `data`, and its table. A file is read once."""
     if isinstance(data, str | os.PathLike):
-        data = InputFile(data)
-    return data, data.table() if isinstance(data, InputFile) else as_table(data)
+        data = InputFile(data, ReadOptions(max_memory=max_memory))
+    return data, data.table() if isinstance(data, InputFile) else as_table(data, max_memory)
 
 
 def read_variables(option: str, given: Any, data: Any, table: Table) -> tuple[Table, Variables]:

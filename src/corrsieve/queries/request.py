@@ -18,7 +18,7 @@ from corrsieve.tables.source import Source
 
 def read_tables(data: Any, options: Any) -> tuple[Any, Table, dict[str, Any]]:
     """What `opened` gives, less the covariates, and the options with `control` read."""
-    (holder, table), options = opened(data), dict(options)
+    (holder, table), options = opened(data, options.get("max_memory")), dict(options)
     if options.get("control") is not None:
         table, options["control"] = read_variables("control", options["control"], holder, table)
     return holder, table, options
@@ -38,7 +38,8 @@ class Request:
             options = options | {"min_nonzero": 0}
         against, self.progress = options.get("against"), options.get("progress")
         _, table, options = read_tables(data, options)
-        tables = with_loci([table] if against is None else [table, as_table(against)], options)
+        others = [] if against is None else [as_table(against, options.get("max_memory"))]
+        tables = with_loci([table, *others], options)
         indexed = all(hasattr(each, "iloc") for each in (data, against))
         self.tables, among = in_line(tables, indexed, among)
         self.table, self._client = self.tables[0], options.get("client")

@@ -106,7 +106,7 @@ class ScratchMatrix:
     def add(self, top: int, left: int, block: np.ndarray) -> None:
         if not block.size:
             return
-        by_columns = block.strides[0] <= block.strides[1]
+        by_columns = block.strides[0] < block.strides[1] or block.shape[1] == 1
         values = np.ascontiguousarray(block.T if by_columns else block)
         lines = Lines(self._scratch.write(values), values[0].nbytes, values.dtype)
         rows, columns = slice(top, top + len(block)), slice(left, left + block.shape[1])
@@ -117,10 +117,10 @@ class ScratchMatrix:
         shape = count(rows), count(columns)
         block = np.empty(shape, self.dtype, order="F" if self.grain[1] == 1 else "C")
         for tile in self._tiles:
-            across, own_columns = _shared(columns, tile.columns)
+            across, own_columns = shared_part(columns, tile.columns)
             if across.start == across.stop:
                 continue
-            down, own_rows = _shared(rows, tile.rows)
+            down, own_rows = shared_part(rows, tile.rows)
             if tile.by_columns:
                 tile.lines.copy(self._scratch.file, own_columns, own_rows, block[down, across].T)
             else:
@@ -135,7 +135,7 @@ def by_value(matrix: StoredMatrix) -> tuple[Any, ...]:
     return ScratchMatrix.of, (matrix.read(ALL, ALL),)
 
 
-def _shared(some: Some, run: slice) -> tuple[slice, Some]:
+def shared_part(some: Some, run: slice) -> tuple[slice, Some]:
     """What lies in both: as places in `some`, and as places in `run`."""
     if isinstance(some, slice):
         start = max(some.start, run.start)

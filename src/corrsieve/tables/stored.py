@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -181,6 +183,24 @@ class ParquetMatrix:
             return file.metadata
 
     @cached_property
+    def _idle_readers(self) -> list[Any]:
+        return []
+
+    @contextmanager
+    def _reader(self) -> Iterator[Any]:
+        """Opening takes time for each column of the file, so a reader is kept for the next read."""
+        from pyarrow import parquet
+
+        try:
+            reader = self._idle_readers.pop()
+        except IndexError:
+            reader = parquet.ParquetReader()
+            options = {"buffer_size": _WINDOW_BYTES // 4, "pre_buffer": False}
+            reader.open(str(self.path), metadata=self._metadata, **options)
+        yield reader
+        self._idle_readers.append(reader)
+
+    @cached_property
     def row_edges(self) -> np.ndarray:
         groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
         return np.cumsum([0, *(group.num_rows for group in groups)])
@@ -197,23 +217,17 @@ class ParquetMatrix:
     def read(self, rows: slice, columns: Some) -> np.ndarray:
         down, leaves = range(self.shape[0])[rows], self.leaves[columns]
         block = np.empty((len(down), len(leaves)), self.dtype, order="F")
-        metadata = self._metadata
         sizes, ends = np.diff(self.row_edges).tolist(), self.row_edges[1:]
         groups = np.flatnonzero((ends > down.start) & (ends - sizes < down.stop)).tolist()
         if not block.size:
             return block
         # Each open column holds a page and a dictionary, which grow with the size of a row group.
         step = max(_PARQUET_COLUMNS_AT_ONCE, _WINDOW_BYTES // max(sizes))
-        options = {"metadata": metadata, "buffer_size": _WINDOW_BYTES // 4, "pre_buffer": False}
-        with (
-            explaining(self.path),
-            self.stamp.guard(self.path),
-            open_parquet(self.path, **options) as file,
-        ):
+        with explaining(self.path), self.stamp.guard(self.path), self._reader() as reader:
             for span in spans(len(leaves), step):
                 row = int(ends[groups[0]]) - sizes[groups[0]] - down.start
                 wanted = leaves[span].tolist()
-                for batch in file.reader.iter_batches(_PARQUET_BATCH_ROWS, groups, wanted, False):
+                for batch in reader.iter_batches(_PARQUET_BATCH_ROWS, groups, wanted, False):
                     first, stop = max(row, 0), min(row + len(batch), len(down))
                     if first < stop:
                         _copy_batch(batch.slice(first - row, stop - first), block[first:stop, span])

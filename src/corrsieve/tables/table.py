@@ -14,7 +14,7 @@ from corrsieve.errors import InputError
 from corrsieve.storing.state import Stored
 from corrsieve.tables.genotypes.loci import Loci
 from corrsieve.tables.storage import Matrix, held, is_sparse, is_stored
-from corrsieve.tables.views import Transposed, pick_columns
+from corrsieve.tables.views import Transposed, has_address, pick_columns
 
 NOT_NUMERIC = "not numeric"
 ROW_LABELS = "row labels"
@@ -158,6 +158,10 @@ class Table(Stored):
     def load(self) -> "Table":
         """The same table with its values in memory."""
         return replace(self, values=held(self.values)) if self.is_stored else self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Values in a scratch file go with the pickle, since the file has no name."""
+        return Stored.__getstate__(self if has_address(self.values) else self.load())
 
     def numeric_names(self) -> list[Hashable]:
         """The name of each column of `values`."""

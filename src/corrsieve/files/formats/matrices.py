@@ -15,7 +15,9 @@ from corrsieve.errors import InputError
 from corrsieve.files.opening import import_extra
 from corrsieve.files.options import ReadOptions
 from corrsieve.tables import stored
+from corrsieve.tables.backed import SparseScratch, copy_dense
 from corrsieve.tables.containers import from_container
+from corrsieve.tables.scratch import has_scratch_room
 from corrsieve.tables.table import Table
 
 _BYTES_PER_ENTRY = 32  # As it is read, and again in columns.
@@ -148,18 +150,57 @@ def _read_h5ad(file: Any, options: ReadOptions) -> Table:
     nodes: list[Any] = []
     with import_extra("h5py", "anndata").File(file, "r") as store:
         store.visititems(lambda _, node: nodes.append(node))
-        _require_room_for_anndata(nodes, options)
+        if not options.has_room(_reading_bytes(nodes)):
+            return _one_layer(store, nodes, options)
     return _from_layer(read_anndata(file), options)
 
 
-def _require_room_for_anndata(nodes: Iterable[Any], options: ReadOptions) -> None:
-    """All its arrays are read, and a sparse one is then copied into columns."""
+def _reading_bytes(nodes: Iterable[Any]) -> int:
+    """All these arrays are read, and a sparse matrix is then copied into columns."""
     sizes = [getattr(node, "nbytes", 0) for node in nodes]
-    options.require_room(
-        sum(sizes) + 2 * max(sizes, default=0),
-        "all its arrays",
-        "save it with fewer layers, cells or genes",
+    return sum(sizes) + 2 * max(sizes, default=0)
+
+
+def _one_layer(store: Any, nodes: list[Any], options: ReadOptions) -> Table:
+    """Read only what is needed of a large AnnData."""
+    read = import_extra("anndata.io", "anndata").read_elem
+    if store.attrs.get("encoding-type") != "anndata":
+        advice = "save it again with a current version of anndata"
+        options.require_room(_reading_bytes(nodes), "all its arrays", advice)
+    layers = {name: (f"layers/{name}", "var") for name in store.get("layers", ())}
+    if "raw/X" in store:
+        layers.setdefault("raw", ("raw/X", "raw/var"))
+    if options.sheet in (None, "X") and "X" in store:
+        layer, variables = "X", "var"
+    else:
+        layer, variables = layers[choose(options.sheet, list(layers), layers, "layer")]
+    table = _from_saved(store[layer], options)
+    names, labels = (
+        import_extra("pandas", "anndata").Index(read(frame[frame.attrs["_index"]]))
+        for frame in (store[variables], store["obs"])
     )
+    return replace(table, names=names, row_labels=labels)
+
+
+def read_backed(data: Any, options: ReadOptions) -> Table:
+    """An AnnData that was opened with `backed`."""
+    if data.is_view or "X" not in data.file:
+        return from_container(data)
+    table = _from_saved(data.file["X"], options)
+    return replace(table, names=data.var_names, row_labels=data.obs_names)
+
+
+def _from_saved(node: Any, options: ReadOptions) -> Table:
+    """A matrix as AnnData saves it. If it does not fit, it goes to a scratch file."""
+    is_dense = hasattr(node, "shape")
+    shape = tuple(map(int, node.shape if is_dense else node.attrs["shape"]))
+    options.require_room(_BYTES_PER_NAME * sum(shape), f"the names of {_spelled(shape)}", _SMALLER)
+    size = _reading_bytes([node] if is_dense else [node["data"], node["indices"]])
+    if options.has_room(size):
+        return from_container(import_extra("anndata.io", "anndata").read_elem(node))
+    if not has_scratch_room(size / 2):
+        options.require_room(size, f"its {_spelled(shape)} matrix", "set TMPDIR")
+    return Table.of(copy_dense(node) if is_dense else SparseScratch(node))
 
 
 def _from_layer(data: Any, options: ReadOptions) -> Table:
@@ -176,7 +217,9 @@ def _from_layer(data: Any, options: ReadOptions) -> Table:
 def _read_zarr(path: Path, options: ReadOptions) -> Table:
     node = open_zarr(path)
     if node.attrs.get("encoding-type") == "anndata":
-        _require_room_for_anndata((each for _, each in node.members(max_depth=None)), options)
+        nodes = [each for _, each in node.members(max_depth=None)]
+        if not options.has_room(_reading_bytes(nodes)):
+            return _one_layer(node, nodes, options)
         return _from_layer(read_anndata(path, "zarr"), options)
     if hasattr(node, "arrays"):
         arrays = dict(node.arrays())

@@ -12,6 +12,7 @@ from corrsieve.files.text.cells import Kind
 from corrsieve.files.text.layout import Layout
 from corrsieve.tables.blocks import Block, by_type
 from corrsieve.tables.frames import arrow_blocks, is_arrow_number
+from corrsieve.tables.scratch import ScratchMatrix
 
 _WIDE = 500
 _BLOCK_BYTES_PER_COLUMN = 20_000
@@ -22,28 +23,46 @@ class Grid(NamedTuple):
     n_rows: int
     numbers: list[Block]
     others: dict[int, Any]  # Position -> an Arrow column of text or dates.
+    # Of a long text: the positions of further numbers, and a matrix as wide as the grid with them.
+    stored: tuple[np.ndarray, ScratchMatrix] | None = None
 
 
-def read_grid(
-    text: bytes, offset: int, separator: str, decimal: str, layout: Layout, multiline: bool
-) -> Grid | None:
-    """The columns of `text[offset:]`, or None unless every row has the layout's width."""
-    gaps = {form for gap in layout.kinds.gap_texts for form in (gap, gap.lower(), gap.upper())}
-    converting = csv.ConvertOptions(null_values=sorted(gaps), decimal_point=decimal)
+class Syntax(NamedTuple):
+    separator: str
+    decimal: str
+    layout: Layout
+    multiline: bool
 
-    def read(pieces: list[Any], width: int) -> Any:
+    def read(self, pieces: list[Any], width: int, types: dict[int, Any] | None = None) -> Any:
+        """An Arrow table of all the columns, or of those whose `types` are given."""
+        texts = self.layout.kinds.gap_texts
+        gaps = {form for gap in texts for form in (gap, gap.lower(), gap.upper())}
+        converting = csv.ConvertOptions(null_values=sorted(gaps), decimal_point=self.decimal)
+        names = [""] * width
+        for position in types or ():
+            names[position] = str(position)
+        if types:
+            converting.column_types = {str(position): kind for position, kind in types.items()}
+            converting.include_columns = [*map(str, types)]
         # PyArrow pays for each column of each block, so wide tables need large blocks.
         block_size = min(max(1 << 20, width * _BLOCK_BYTES_PER_COLUMN), 1 << 30)
-        reading = csv.ReadOptions(column_names=[""] * width, block_size=block_size)
+        threads = sum(map(len, pieces)) > block_size  # Each keeps some of the memory that it used.
+        reading = csv.ReadOptions(use_threads=threads, block_size=block_size, column_names=names)
         parsing = csv.ParseOptions(
-            delimiter=separator, newlines_in_values=multiline, ignore_empty_lines=width > 1
+            delimiter=self.separator,
+            newlines_in_values=self.multiline,
+            ignore_empty_lines=width > 1,
         )
         return csv.read_csv(pa.BufferReader(_joined(pieces)), reading, parsing, converting)
 
+
+def read_grid(text: bytes, offset: int, syntax: Syntax) -> Grid | None:
+    """The columns of `text[offset:]`, or None unless every row has the layout's width."""
+    separator, layout, read = syntax.separator, syntax.layout, syntax.read
     try:
         if layout.width >= _WIDE and (grid := _unrolled(text, offset, separator, layout, read)):
             return grid
-        return _sorted_out(read([memoryview(text)[offset:]], layout.width), np.arange(layout.width))
+        return sorted_out(read([memoryview(text)[offset:]], layout.width), np.arange(layout.width))
     except pa.ArrowInvalid:
         return None
 
@@ -59,7 +78,7 @@ def _joined(pieces: list[Any]) -> Any:
     return buffer
 
 
-def _sorted_out(table: Any, positions: np.ndarray) -> Grid:
+def sorted_out(table: Any, positions: np.ndarray) -> Grid:
     numbers = [(positions[places], block) for places, block in arrow_blocks(table)]
     others = {
         int(positions[place]): table.column(place)
@@ -104,7 +123,7 @@ def _unrolled(
     block = blocks[0][1].reshape(shape)
     if block.dtype.kind == "f" and _may_hold_rounded_integers(block):
         return None
-    grid = _sorted_out(read(edges, before + after), np.r_[:before, width - after : width])
+    grid = sorted_out(read(edges, before + after), np.r_[:before, width - after : width])
     grid.numbers.append((np.arange(before, width - after), block))
     return grid if grid.n_rows == len(edges) else None
 

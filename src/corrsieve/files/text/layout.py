@@ -19,6 +19,7 @@ from corrsieve.files.text.records import (
     probed,
     usual_width,
 )
+from corrsieve.files.text.spooling import Text
 from corrsieve.files.text.stacking import FirstTable
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*\s*')
@@ -47,7 +48,7 @@ class Layout:
     annotation: Annotation
 
 
-def find_layout(text: bytes, options: ReadOptions) -> Layout:
+def find_layout(text: Text, options: ReadOptions) -> Layout:
     """Work out from the first lines of UTF-8 text whatever `options` leaves open."""
     kinds = Kinds(options.missing)
     gct = _GCT.match(text) if options.header in (None, _GCT_HEADER) else None

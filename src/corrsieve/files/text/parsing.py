@@ -3,7 +3,8 @@
 import csv
 import io
 import shlex
-from collections.abc import Hashable, Iterable, Sequence
+from array import array
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,16 +15,20 @@ from corrsieve.files.meaning.annotation import ANNOTATION, COUNTERS, without_ann
 from corrsieve.files.meaning.observations import picked_rows
 from corrsieve.files.options import ReadOptions
 from corrsieve.files.text.cells import Kind, decimal_shown_by, read_number
-from corrsieve.files.text.grid import Grid, read_grid
+from corrsieve.files.text.grid import Grid, Syntax, read_grid
 from corrsieve.files.text.layout import find_layout, unguarded
 from corrsieve.files.text.numeric_names import LABEL_NAME, is_ordered
 from corrsieve.files.text.records import Record, lines_of
 from corrsieve.files.text.rows import SUMMARY, Rows
+from corrsieve.files.text.runs import read_long_grid, with_stored_columns
+from corrsieve.files.text.spooling import LongText, Text
 from corrsieve.tables.blocks import join, numeric_blocks
-from corrsieve.tables.storage import held
+from corrsieve.tables.scratch import has_scratch_room
+from corrsieve.tables.storage import ALL, read_block
 from corrsieve.tables.table import NOT_NUMERIC, ROW_LABELS, Table
 
 _GLANCE = 40
+_TIDIED_AT_ONCE = 1 << 20
 _MOST_NAMED = 100
 _MOST_TEXTS_NAMED = 5
 _TOO_MANY_FOR_CHANCE = 10
@@ -56,21 +61,26 @@ class TextTable:
         The columns as they stand in the file.
     """
 
-    def __init__(self, text: bytes, options: ReadOptions) -> None:
+    def __init__(self, text: Text, options: ReadOptions) -> None:
         self.text, self.options = text, options
         self.layout = layout = find_layout(text, options)
         lines = max(text.count(b"\n", layout.offset), text.count(b"\r", layout.offset))
-        options.require_room(
-            TEXT_COPIES * len(text) + lines * (_BYTES_PER_LINE + _BYTES_PER_CELL * layout.width),
-            f"its {lines:,} lines of {layout.width:,} cells",
-        )
+        cells = lines * layout.width
+        needed = TEXT_COPIES * len(text) + _BYTES_PER_LINE * lines + _BYTES_PER_CELL * cells
+        # Far more cells than bytes would be nearly all the padding of short rows.
+        if not options.has_room(needed) and (
+            cells > 4 * len(text) or not has_scratch_room(8 * cells)
+        ):
+            options.require_room(needed, f"its {lines:,} lines of {layout.width:,} cells")
+        if isinstance(text, bytes) and not options.has_room(needed):
+            self.text = LongText.of([text])
         self._notes = list(layout.notes)
         self._lines: Sequence[int] = ()  # Of each row, where the text had to be tidied.
         if not self._read_as_it_stands():
             self._read_tidied()
         names = layout.names and [name or str(place) for place, name in enumerate(layout.names)]
         table = join(self.grid.numbers, (self.grid.n_rows, layout.width), names)
-        table = self._label_rows(self._without_margins(table))
+        table = self._label_rows(self._without_margins(with_stored_columns(table, self.grid)))
         self._file_names = names or range(layout.width)
         table, self.faults = self._transposed(table) if options.transpose else self._plain(table)
         self.table = replace(table, notes=(*self._notes, *table.notes))
@@ -113,12 +123,13 @@ class TextTable:
             return False
         if not self._read(text, layout.offset, layout.dialect.separator) or self._bad:
             return False
-        if text.find(b'"', layout.offset) >= 0:  # An open quote would swallow the lines below it.
-            lines = text.count(b"\n", layout.offset) + (not text.endswith(b"\n"))
+        if text.count(b'"', layout.offset):  # An open quote would swallow the lines below it.
+            lines = text.count(b"\n", layout.offset) + (text[-1:] != b"\n")
             if lines != self.grid.n_rows:
                 return False
-        last_line = text[text.rfind(b"\n", 0, len(text) - 3) + 1 :]
-        last = next(csv.reader(lines_of(last_line[:4000]), delimiter=layout.dialect.separator), [])
+        start = text.rfind(b"\n", 0, len(text) - 3) + 1
+        last_line = text[start : start + 4000]
+        last = next(csv.reader(lines_of(last_line), delimiter=layout.dialect.separator), [])
         filled = [cell for cell in last if cell.strip()]
         if len(filled) < 2 or SUMMARY.fullmatch(filled[0]):
             return False
@@ -128,22 +139,33 @@ class TextTable:
         return all(labels) and COUNTERS.isdisjoint(labels) and not (repeats_header or has_comments)
 
     def _read_tidied(self) -> None:
-        rows, tidy, lines = Rows(self.text, self.layout, self.options), io.StringIO(), []
-        writer = csv.writer(tidy)
-        for record in rows:
-            writer.writerow(record.cells)
-            lines.append(record.first_line)
+        rows, lines = Rows(self.text, self.layout, self.options), array("q")
+
+        def pieces() -> Iterator[bytes]:
+            writer = csv.writer(tidy := io.StringIO())
+            for record in rows:
+                writer.writerow(record.cells)
+                lines.append(record.first_line)
+                if tidy.tell() > _TIDIED_AT_ONCE:
+                    yield tidy.getvalue().encode()
+                    writer = csv.writer(tidy := io.StringIO())
+            yield tidy.getvalue().encode()
+
+        text = b"".join(pieces()) if isinstance(self.text, bytes) else LongText.of(pieces())
         if not lines:
             raise InputError("found names but no rows of data: check --header and --separator")
         self._lines = lines
         self._notes += rows.notes
-        if not self._read(tidy.getvalue().encode(), 0, ",", multiline=True):
+        if not self._read(text, 0, ",", multiline=True):
             raise InputError("a row is too long to read: check the file's quotation marks")
 
-    def _read(self, text: bytes, offset: int, separator: str, multiline: bool = False) -> bool:
+    def _read(self, text: Text, offset: int, separator: str, multiline: bool = False) -> bool:
         usual = "," if self.layout.dialect.separator == ";" else "."
-        mark = self.layout.decimal or usual
-        grid = read_grid(text, offset, separator, mark, self.layout, multiline)
+        syntax = Syntax(separator, self.layout.decimal or usual, self.layout, multiline)
+        if isinstance(text, bytes):
+            grid = read_grid(text, offset, syntax)
+        else:
+            grid = read_long_grid(text, offset, syntax, self.options)
         if grid is None or grid.n_rows == 0:
             return False
         self.grid: Grid = grid
@@ -210,7 +232,7 @@ class TextTable:
             suspects = np.flatnonzero(table.positions == table.width - 1).tolist()
         else:
             suspects = [i for i, place in enumerate(table.positions.tolist()) if not names[place]]
-        empty = [column for column in suspects if np.isnan(held(table.values)[:, column]).all()]
+        empty = [column for column in suspects if np.isnan(_column(table, column)).all()]
         return table.without(table.positions[empty]) if empty else table
 
     def _label_rows(self, table: Table) -> Table:
@@ -230,7 +252,7 @@ class TextTable:
 
     def _numbers_as_labels(self, table: Table, position: int) -> list[str] | None:
         """The text of a numeric column, or None if it only counts the rows."""
-        column = held(table.values)[:, np.searchsorted(table.positions, position)]
+        column = _column(table, int(np.searchsorted(table.positions, position)))
         counts = column[0] in (0, 1) and (column == column[0] + np.arange(len(column))).all()
         if counts and not self.options.transpose:
             return None
@@ -251,14 +273,15 @@ class TextTable:
         otherwise = self._most_like_names(table) if self.options.transpose else None
         if names is None or first in table.skipped:
             return otherwise
-        column = held(table.values)[:, 0]
+        column = _column(table, 0)
         if self.options.missing_numbers:  # An identifier may equal the code for a gap.
             column = column[column == column]
         identifies = (column == np.round(column)).all() if column.dtype.kind == "f" else True
         nameless = names[first] in ("", "Unnamed: 0") and identifies
         named = self.options.transpose and identifies and bool(LABEL_NAME.fullmatch(names[first]))
         if self.options.transpose and identifies and otherwise is None:
-            named = named or _stands_out_as_ids(column, held(table.values)[:, 1:_GLANCE])
+            others = read_block(table.values, ALL, slice(1, _GLANCE))
+            named = named or _stands_out_as_ids(column, others)
         return first if nameless or named else otherwise
 
     def _most_like_names(self, table: Table) -> int | None:
@@ -296,10 +319,14 @@ class TextTable:
             row: NOT_NUMERIC
             for row, cells in by_row.items()
             if sum(not c.ambiguous for c in cells)
-            >= (~np.isnan(held(table.values)[row, used])).sum()
+            >= (~np.isnan(read_block(table.values, slice(row, row + 1), ALL)[0, used])).sum()
         }
         faults = {row: cells for row, cells in by_row.items() if row not in texts}
         return replace(turned.without(list(texts)), skipped=texts), faults
+
+
+def _column(table: Table, column: int) -> np.ndarray:
+    return read_block(table.values, ALL, slice(column, column + 1))[:, 0]
 
 
 def _flags(flag: str, names: Sequence[Hashable]) -> str:

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corrsieve.errors import InputError
 from corrsieve.files.text.cells import Kind, Kinds
+from corrsieve.files.text.spooling import Text
 
 _SAMPLE_LINES = 200
 _LONGEST_CELL = 2**31 - 1
@@ -79,14 +80,17 @@ class Dialect:
             ) from None
 
 
-def lines_of(text: bytes, offset: int = 0) -> Iterator[str]:
+def lines_of(text: Text, offset: int = 0) -> Iterator[str]:
     """The lines of UTF-8 text from a byte offset on, with their endings."""
-    stream = io.BytesIO(text)
-    stream.seek(offset)
+    if isinstance(text, bytes):
+        stream: Any = io.BytesIO(text)
+        stream.seek(offset)
+    else:
+        stream = text.stream(offset)
     return io.TextIOWrapper(stream, encoding="utf-8", newline="")
 
 
-def first_lines(text: bytes, at_least: int) -> list[str]:
+def first_lines(text: Text, at_least: int) -> list[str]:
     """Enough lines to judge a file by, however many comments it opens with."""
     lines: list[str] = []
     counted = size = 0

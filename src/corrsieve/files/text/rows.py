@@ -10,6 +10,7 @@ from corrsieve.files.options import ReadOptions
 from corrsieve.files.text.cells import Kind
 from corrsieve.files.text.layout import Layout
 from corrsieve.files.text.records import Record, lines_of
+from corrsieve.files.text.spooling import Text
 from corrsieve.files.text.stacking import FirstTable
 
 SUMMARY = re.compile(
@@ -22,7 +23,7 @@ _RULE = re.compile(r"[-=_*+|: ]{3,}")
 class Rows:
     """Iterates over records of the layout's width. `notes` then says what was set aside."""
 
-    def __init__(self, text: bytes, layout: Layout, options: ReadOptions) -> None:
+    def __init__(self, text: Text, layout: Layout, options: ReadOptions) -> None:
         self._text, self._layout, self._options = text, layout, options
         self.notes: list[str] = []
 
@@ -116,7 +117,7 @@ class Rows:
                 or " " in label
                 or (
                     not self._has_numbers(record.cells)
-                    and (len(record.cells) > 1 or self._text.endswith(b"\n"))
+                    and (len(record.cells) > 1 or self._text[-1:] == b"\n")
                 )
             )
         alone = sum(bool(cell.strip()) for cell in record.cells) == 1

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from corrsieve.errors import TooLargeError
 from corrsieve.files.reading import InputFile
 from corrsieve.files.text.cells import decimal_shown_by, read_number
 from corrsieve.files.text.records import lines_of
@@ -95,6 +96,11 @@ def typed_cells(source: InputFile) -> Any:
     import pyarrow as pa
 
     parsed = source.parsed
+    if parsed.grid.stored is not None:
+        raise TooLargeError(
+            f"{source.name}: text too long for the memory can be copied only to text: "
+            "name a .csv or .tsv file, or raise --max-memory"
+        )
     numbers: dict[int, Any] = {}
     for places, block in parsed.grid.numbers:
         numbers.update(zip(places.tolist(), map(arrow_array, block.T), strict=True))

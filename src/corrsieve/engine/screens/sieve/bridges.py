@@ -82,6 +82,9 @@ class Bridges:
         kind = "folded" if self.basis is None else "principal"
         return "none" if self.whole else f"{self.count} {kind}"
 
+    def bytes_per_column(self, gappy: bool) -> int:
+        return (self.depth + 4 * count_runs(self.depth)) * (3 if gappy and self.whole else 1)
+
     def sketch(self, draft: Draft, ids: np.ndarray, gap_planes: bool = False) -> Sketch:
         planes, height = 3 if gap_planes else 1, draft.values.shape[1]
         sketch = Sketch(
@@ -101,9 +104,11 @@ class Bridges:
         step = max(1 if self.basis is None else 128, _CACHED_VALUES // width)
 
         def write(span: slice) -> None:
-            folded = aligned((min(step, span.stop - span.start), width), np.float32)
-            for start in range(span.start, span.stop, step):
-                block = ids[start : min(start + step, span.stop)]
+            folded = aligned((0, width), np.float32)
+            for run in draft.runs(ids[span], step):
+                block, start = ids[span][run], span.start + run.start
+                if len(folded) < len(block):
+                    folded = aligned((len(block), width), np.float32)
                 fold(draft.values, draft.facts, block, weights, folded)
                 if self.mixed:
                     mix(folded[: len(block)])

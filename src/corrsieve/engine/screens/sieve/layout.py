@@ -1,11 +1,10 @@
 """How the sieve shares out its memory. This module does not import Numba."""
 
-import shutil
-import tempfile
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from corrsieve.engine.job import Job
+from corrsieve.tables.scratch import has_scratch_room
 from corrsieve.tables.source import Source
 
 BYTES_PER_COLUMN = 250
@@ -13,35 +12,32 @@ BYTES_PER_ENTRY = 48
 # For each value: its draft, and up to three planes of sketches.
 _DRAFT_BYTES, _SKETCH_BYTES = 2, 3
 _DENSE_BLOCKS_BYTES = 128e6
+# With room for fewer whole columns than this, BLAS is quicker. It goes down the rows.
+_FEWEST_PREPARED, _FEWEST_SKETCHED = 32, 160
 
 
 class Layout(NamedTuple):
     """How the sieve holds its index.
 
     Unless the prepared columns are `resident`, they are read again for the pairs that are checked.
-    Drafts that are `spilled` lie in a scratch file. A task has at most `task_width` columns.
+    Drafts that are `spilled` lie in a scratch file. The `room` that is left serves in turn for the
+    columns that are being prepared, for samples, and for sketches.
     """
 
     resident: bool
     spilled: bool
-    task_width: int
+    room: float
 
-    @staticmethod
-    def of(sources: Sequence[Source], job: Job) -> "Layout":
-        return _layout(sources, job)
-
-
-def _layout(sources: Sequence[Source], job: Job) -> Layout:
-    n_rows, width, copy = job.n_rows, sum(map(len, sources)), copy_bytes(sources, job)
-    room = _room(sources, job) - BYTES_PER_COLUMN * width
-    if width > job.tuning.task_width:
-        return Layout(not copy, True, job.tuning.task_width)
-    if n_rows * width * (copy + _DRAFT_BYTES + _SKETCH_BYTES) <= room:
-        return Layout(True, False, width)
-    drafts = _DRAFT_BYTES * n_rows * width
-    spilled = drafts > 0.7 * room and _may_spill(sources, job)
-    each = n_rows * (max(_SKETCH_BYTES, 1.5 * copy) + _DRAFT_BYTES * spilled)
-    return Layout(not copy, spilled, max(4, int((room - drafts * (not spilled)) / each)))
+    @classmethod
+    def of(cls, sources: Sequence[Source], job: Job) -> Self:
+        width, copy = sum(map(len, sources)), copy_bytes(sources, job)
+        values, room = job.n_rows * width, _room(sources, job) - BYTES_PER_COLUMN * width
+        if width > job.tuning.task_width:
+            return cls(not copy, True, room)
+        if values * (copy + _DRAFT_BYTES + _SKETCH_BYTES) <= room:
+            return cls(True, False, room - values * (copy + _DRAFT_BYTES))
+        spilled = _DRAFT_BYTES * values > 0.6 * room and _may_spill(sources, job)
+        return cls(not copy, spilled, room - _DRAFT_BYTES * values * (not spilled))
 
 
 def copy_bytes(sources: Sequence[Source], job: Job) -> int:
@@ -69,11 +65,7 @@ def most_dense(sources: Sequence[Source], job: Job) -> int:
 def _may_spill(sources: Sequence[Source], job: Job) -> bool:
     if any(source.is_sparse for source in sources):
         return False
-    try:
-        free = shutil.disk_usage(tempfile.gettempdir()).free
-    except OSError:
-        return False
-    return 4 * _DRAFT_BYTES * job.n_rows * sum(map(len, sources)) < free
+    return has_scratch_room(2 * _DRAFT_BYTES * job.n_rows * sum(map(len, sources)))
 
 
 def most_columns(sources: Sequence[Source], job: Job) -> int:
@@ -93,6 +85,7 @@ def suits_sieve(sources: Sequence[Source], job: Job) -> bool:
     n_rows, width, tuning = job.n_rows, sum(map(len, sources)), job.tuning
     size = BYTES_PER_COLUMN + n_rows * (copy_bytes(sources, job) + _DRAFT_BYTES + _SKETCH_BYTES)
     cramped = _room(sources, job) < size * min(width, 4 * tuning.tile) and n_rows > 4 * tuning.tile
-    if cramped and width > 4 * tuning.tile and _may_spill(sources, job):
-        cramped = _room(sources, job) < size * tuning.narrow
+    if cramped and width > 4 * tuning.narrow and _may_spill(sources, job):
+        least = _FEWEST_PREPARED * copy_bytes(sources, job) + _FEWEST_SKETCHED
+        cramped = _room(sources, job) < n_rows * least
     return not (cramped or (n_rows > tuning.tall_rows and width <= tuning.narrow))

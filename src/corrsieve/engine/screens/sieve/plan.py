@@ -20,6 +20,8 @@ from corrsieve.tables.source import sample_of
 
 _GROWTH = 1.4
 _MOST_PRINCIPAL = 128
+# For each value of the principal directions, while they are found.
+_BYTES_TO_FIT = 80
 # A column's largest value in standard deviations. It is about 4 for a normal one.
 _SPIKY = 7
 _STRUCTURED = 1.3
@@ -80,7 +82,8 @@ class Planner:
         if least_cost(whole) + unavoidable < lowest:
             best, lowest = whole, least_cost(whole) + unavoidable
         best, lowest = cheapest(self._folds(collector), best, lowest)
-        count = min(_MOST_PRINCIPAL, n_rows // 2 // 4 * 4)
+        affordable = max(0, int(self._draft.spare / (_BYTES_TO_FIT * n_rows)))
+        count = min(_MOST_PRINCIPAL, n_rows // 2, affordable) // 4 * 4
         fitting = (
             0
             if self._directions is not None

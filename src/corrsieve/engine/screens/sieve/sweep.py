@@ -48,18 +48,26 @@ class Index(NamedTuple):
 
 
 class Sweep:
-    """The pairs of one task."""
+    """The pairs of one task. Tasks that share a `planner` have had their bar seeded together."""
 
-    def __init__(self, index: Index, scope: Scope, collector: Collector, advance: Advance) -> None:
+    def __init__(
+        self,
+        index: Index,
+        scope: Scope,
+        collector: Collector,
+        advance: Advance,
+        planner: Planner | None = None,
+    ) -> None:
         self._tiling: Tiling | None = None
         draft, gaps = index.draft, index.gaps
         self.draft, self.gaps, self.scope = draft, gaps, scope
         self.collector, self.advance, self.within = collector, advance, scope.right is None
-        seed_bar(draft, index.signatures, scope, collector)
+        if planner is None:
+            seed_bar(draft, index.signatures, scope, collector)
         strips = [Strips(draft, side, index.angles, gaps, scope) for side in scope.sides]
         self.left, self.right = strips[0], strips[-1]
         self.crowds = Crowds(draft, strips, scope)
-        self.planner = Planner(draft, gaps, scope)
+        self.planner = planner or Planner(draft, gaps, scope)
         # The right strip that each left one is nearest to, and the run of those in its window.
         self.nearest = np.arange(len(self.left))
         if not self.within:

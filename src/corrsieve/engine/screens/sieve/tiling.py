@@ -102,5 +102,6 @@ class Tiling:
         while state[kernel.CURSOR] < len(visit.strips) * STRIP:
             count = kernel.scan(*operands, scratch, state, out)
             if count and offer:
-                offer(Candidates.of(*(array[:count] for array in out)))
+                found = Candidates.of(*(array[:count] for array in out))
+                offer(self.draft.sifted(found, bars, sign))
         return state
