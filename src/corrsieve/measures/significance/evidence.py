@@ -4,7 +4,7 @@ The paired columns are copied, which costs least. If they are too large for that
 once: each column's summary is kept, and the pairs that need their shared rows get their answers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -13,11 +13,13 @@ import numpy as np
 
 from corrsieve.measures.columns import read_across
 from corrsieve.measures.significance.atoms import N_ATOMS, Summary
+from corrsieve.measures.significance.calls import as_calls, summary_of_counts
 from corrsieve.measures.significance.conclusions import Question, Statistics
 from corrsieve.measures.significance.profiles import CACHED_VALUES, summaries
-from corrsieve.measures.significance.shared import SharedRows
+from corrsieve.measures.significance.shared import SharedCalls, SharedRows
 from corrsieve.measures.verdicts import Overlap
 from corrsieve.runtime.threads import Team, single_threaded_blas, spans
+from corrsieve.tables.genotypes.matrix import Genotypes
 from corrsieve.tables.source import Source, pick_across
 from corrsieve.tables.storage import held, is_sparse
 
@@ -26,6 +28,7 @@ _MOST_ROWS_FOR_FLOAT32 = 10_000
 _WORKING_BYTES_PER_VALUE, _WORKING_BYTES_PER_PAIR = 48, 1000
 # So many pairs at a time make NumPy's calls cheap.
 _BATCH = 8192
+_PACKED_BYTES, _WORTH_COMPILING = 16e6, 1e6
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Examiner:
             self._slots = np.zeros(len(sizes), np.int32)
             self._slots[ids] = np.arange(len(ids))
         self._sources, self._ids = list(sources), ids
+        self._are_calls = all(as_calls(measure, source) for source in sources)
         self._has_copy = sizes[ids].sum() <= most_copied
         if self._has_copy:
             self._sources = [_detached(each, sources) for each in pick_across(sources, ids)]
@@ -142,11 +146,19 @@ class Examiner:
             sizes = _bytes(source) * (1 + measure.copy_bytes // 4)
             cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // self._room)) + 1
             for columns in np.split(np.arange(len(source)), cuts):
-                part = source.pick(columns).loaded()
-                for group, summary in summaries(measure, part, self._team, tails):
+                for group, summary in self._summaries(source.pick(columns)):
                     self._summary.put(slots[columns[group]], summary, tails)
                 self._is_known[slots[columns]] = True
             slots = slots[len(source) :]
+
+    def _summaries(self, source: Source) -> Iterable[tuple[Any, Summary]]:
+        measure = self._question.measure
+        if (calls := as_calls(measure, source)) is None:
+            return summaries(measure, source.loaded(), self._team, self._question.tails)
+        runs = spans(len(source), CACHED_VALUES // 4)
+        return (
+            (run, summary_of_counts(calls.of_variants(run).counts, measure.fills)) for run in runs
+        )
 
     def _groups(
         self, left: np.ndarray, right: np.ndarray, pairs: np.ndarray
@@ -155,6 +167,8 @@ class Examiner:
         own, other = left[pairs], right[pairs]
         slots = np.flatnonzero(used(len(self._ids), own, other))
         most = self._room / (_WORKING_BYTES_PER_VALUE * self._question.measure.n_rows)
+        if self._are_calls:
+            most = min(self._room, _PACKED_BYTES) / (self._question.measure.n_rows / 4 + 100)
         if len(slots) > max(2, most):
             # Cutting by columns keeps together the pairs that share them.
             wider = max(own, other, key=np.ptp)
@@ -166,6 +180,10 @@ class Examiner:
 
     def _shared_rows(self, slots: np.ndarray) -> SharedRows:
         picked = pick_across(self._sources, self._ids[slots])
+        if self._are_calls and len(slots) * self._question.measure.n_rows > _WORTH_COMPILING:
+            calls: Any = [source.matrix for source in picked]
+            packed = np.concatenate([each.packed() for each in calls])
+            return SharedCalls(self._question, packed, self._summary.pick(slots))
         recoded = [self._question.measure.recode(source, self._team, False) for source in picked]
         columns = read_across(recoded, np.arange(len(slots)))
         return SharedRows(self._question, columns, self._summary.pick(slots))
@@ -188,6 +206,8 @@ def _bytes(source: Source) -> np.ndarray:
 
 def _detached(picked: Source, originals: Sequence[Source]) -> Source:
     """The same columns, in memory of their own."""
+    if isinstance(picked.matrix, Genotypes):
+        return replace(picked, matrix=picked.matrix.in_memory())
     matrix = held(picked.matrix)
     if not isinstance(picked.matrix, np.ndarray):
         matrix = matrix.copy() if is_sparse(matrix) else np.array(matrix)

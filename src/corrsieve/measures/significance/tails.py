@@ -19,6 +19,8 @@ _LEAST_EXPONENT = -50
 
 def deflated(x: np.ndarray, y: np.ndarray, r: np.ndarray) -> np.ndarray:
     """That r, or |r| itself if it is less. Either column may be the one that is drawn from."""
+    # Columns of few distinct values leave most atoms without a share.
+    x, y = (each[:, each[1].any(axis=1) | (not len(r))] for each in (x, y))
     y, r = np.stack([y[0] * np.sign(r).astype(y.dtype), y[1]]), np.abs(r)
     best = np.zeros(len(r))
     for fixed, drawn in (x, y), (y, x):
