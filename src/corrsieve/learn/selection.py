@@ -111,7 +111,7 @@ class DropCorrelated(_Selector):
         These go first, and are kept even where they are correlated with each other.
     control : names or positions of columns of X, optional
         Covariates, which are kept and take no other part.
-    method, sign, gaps, window, min_overlap, n_jobs, max_memory, device
+    method, sign, gaps, window, loci, min_overlap, n_jobs, max_memory, device
         As in `top_pairs`.
 
     Attributes
@@ -139,6 +139,7 @@ class DropCorrelated(_Selector):
         control: Any = None,
         gaps: Gaps = "pairwise",
         window: int | str | None = None,
+        loci: Any = None,
         min_overlap: float | None = None,
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
@@ -152,6 +153,7 @@ class DropCorrelated(_Selector):
         self.control = control
         self.gaps = gaps
         self.window = window
+        self.loci = loci
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
         self.max_memory = max_memory
@@ -187,8 +189,8 @@ class SelectByCorrelation(_Selector):
         Pass over a column whose |r| with one already chosen for the same target is this or more.
     sign : {"both", "positive", "negative"}, optional
         Rank columns by their |r|, r or -r with the target.
-    window : int, optional
-        `max_correlation` applies only to columns that are at most so far apart.
+    window, loci : optional
+        `max_correlation` applies only within the window, as in `drop_correlated`.
     control : names or positions of columns of X, optional
         Covariates, which are taken out of the columns and the targets, and are never chosen.
     method, gaps, min_overlap, n_jobs, max_memory, device
@@ -221,6 +223,7 @@ class SelectByCorrelation(_Selector):
         control: Any = None,
         gaps: Gaps = "pairwise",
         window: int | str | None = None,
+        loci: Any = None,
         min_overlap: float | None = None,
         n_jobs: int | None = None,
         max_memory: int | str | None = None,
@@ -233,6 +236,7 @@ class SelectByCorrelation(_Selector):
         self.control = control
         self.gaps = gaps
         self.window = window
+        self.loci = loci
         self.min_overlap = min_overlap
         self.n_jobs = n_jobs
         self.max_memory = max_memory
@@ -259,8 +263,9 @@ class SelectByCorrelation(_Selector):
             sign = SIGNS[request.job.measure.default_sign]
             limit = checked_threshold(self.max_correlation, sign, "max_correlation")
             repeats = Linker(request.scheduler, sign, limit)
-        elif request.job.window is not None:
-            raise InputError("window says which columns max_correlation compares: give that too")
+        elif request.job.window is not None or self.loci is not None:
+            name = "window" if self.loci is None else "a window on loci"
+            raise InputError(f"{name} says which columns max_correlation compares: give that too")
         request.require_numbers()
         chosen, self.r_ = choose_columns(request, target_source(y, request), k, repeats)
         self.selected_ = np.where(chosen < 0, -1, table.positions[chosen])
