@@ -226,3 +226,8 @@ def test_a_tensor_from_another_stream():
     with torch.cuda.stream(torch.cuda.Stream()):
         [found] = cs.iter_pairs_above(lying_on_card(table) * 2, 0.99)
     assert_same(found, cs.pairs_above(table, 0.99))
+
+
+def test_calls_in_an_array_go_to_the_card_unpacked():
+    table = np.random.default_rng(0).integers(3, size=(30, 512)).astype(np.int8)
+    assert_as_on_cpu(cs.pairs_above, table, 0.5, window=5, tuning=Tuning(small_values=0))
