@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.queries.selecting.dropping import count_kept
+from corrsieve.queries.selecting.dropping import drop_at_each
 from tests.oracle import correlations
 from tests.scores.brute import greedy, matrix_of, messy
 
@@ -107,10 +107,14 @@ def test_named_columns_stay_even_as_copies_or_constants(splitting):
     )
 
 
-def test_counts_at_several_thresholds(splitting):
+def test_dropping_at_several_thresholds(splitting):
     data, thresholds = case(0.5)[0], [0.9, 0.3, 1, 0.5]
-    expected = [len(cs.drop_correlated(data, each, keep=1).kept) for each in thresholds]
-    assert count_kept(data, thresholds, keep=1, scores=cs.redundancy(data), **splitting) == expected
+    found = drop_at_each(data, thresholds, keep=1, scores=cs.redundancy(data), **splitting)
+    for threshold, selection in zip(thresholds, found, strict=True):
+        expected = cs.drop_correlated(data, threshold, keep=1)
+        np.testing.assert_array_equal(selection.support, expected.support)
+        np.testing.assert_array_equal(selection.partner, expected.partner)
+        np.testing.assert_allclose(selection.r, expected.r)
 
 
 def test_order_and_names_change_nothing():

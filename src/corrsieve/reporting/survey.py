@@ -14,7 +14,7 @@ from corrsieve.queries.request import Request
 from corrsieve.queries.scores import redundancy
 from corrsieve.queries.searching.pairs import Pairs
 from corrsieve.queries.searching.searches import neighbors, pairs_above, top_pairs
-from corrsieve.queries.selecting.dropping import count_kept
+from corrsieve.queries.selecting.dropping import drop_at_each
 from corrsieve.reporting.grouping import columns_to_cluster, find_groups
 from corrsieve.reporting.listing import describe
 from corrsieve.reporting.ranking import overview_of, ranking_of
@@ -121,11 +121,11 @@ class Survey:
             options["scores"] = scores if len(targets.positions) == 1 else None
         unusual = {name: options[name] for name, usual in _USUAL.items() if options[name] != usual}
         recipe = Recipe(self.source, unusual, names, targets is not None and targets.has_labels)
+        selections = drop_at_each(table, _THRESHOLDS, **options)
+        counts = [len(table.positions) - len(each.dropped) for each in selections]
         steps = [
             Step(threshold, kept, recipe.command(threshold), recipe.python(threshold))
-            for threshold, kept in zip(
-                _THRESHOLDS, count_kept(table, _THRESHOLDS, **options), strict=True
-            )
+            for threshold, kept in zip(_THRESHOLDS, counts, strict=True)
         ]
         constant = int(np.isnan(scores.c2[table.positions]).sum())
         rare = len(np.setdiff1d(table.positions, self._used, assume_unique=True)) - constant

@@ -1,4 +1,4 @@
-"""`drop_correlated`, and how many columns it would keep."""
+"""`drop_correlated`, at one threshold or several."""
 
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -12,11 +12,12 @@ from corrsieve.queries.options import SignedOptions
 from corrsieve.queries.redundancy import Redundancy
 from corrsieve.queries.request import Request
 from corrsieve.queries.scores import sums_of
-from corrsieve.queries.selecting.greedy import Greedy, kept_by_links
+from corrsieve.queries.selecting.greedy import Greedy, Partners, kept_by_links
 from corrsieve.queries.selecting.links import Linker
 from corrsieve.queries.selecting.preferences import rank_columns
 from corrsieve.queries.selecting.selection import Selection
 from corrsieve.runtime.progress import Progress
+from corrsieve.tables.source import numbered
 
 
 class DroppingOptions(SignedOptions, total=False):
@@ -67,30 +68,29 @@ def drop_correlated(
     u       correlated  w        0.707107
     v       correlated  w        0.707107
     """
-    turns = _Turns(data, [threshold], options)
-    greedy, table = turns.take(threshold, explain=True), turns.request.table
-    partners, dropped = greedy.partners, ~greedy.kept
-    del turns
-    support = np.ones(table.width, bool)
-    support[table.positions[dropped]] = False
-    partner = np.append(table.positions, -1)[partners.partner[dropped]]
-    r, verdicts = partners.r[dropped], greedy.verdicts[dropped]
-    return Selection(support, partner, r, table.names, float(threshold), verdicts)
+    return drop_at_each(data, [threshold], **options)[0]
 
 
-def count_kept(data: Any, thresholds: Sequence[float], **options: Any) -> list[int]:
-    """How many numeric columns `drop_correlated` keeps at each threshold, with the same options."""
-    turns, greedy, counts = _Turns(data, thresholds, options), None, {}
+def drop_at_each(data: Any, thresholds: Sequence[float], **options: Any) -> list[Selection]:
+    """`drop_correlated` at each threshold. Links that could be listed serve the higher ones too."""
+    turns, links, found = _Turns(data, thresholds, options), None, {}
+    table, sign = turns.request.table, turns.request.sign
     for threshold in sorted(set(thresholds)):
-        if greedy is None or greedy.links is None:
-            greedy = turns.take(threshold, explain=False)
-            kept = greedy.kept
+        if links is None:
+            greedy = turns.take(threshold)
+            kept, partners, links = greedy.kept, greedy.partners, greedy.links
         else:
-            strengths = strength_of(greedy.links.r, turns.request.sign)
-            links = greedy.links[strengths >= threshold - THRESHOLD_TOLERANCE]
+            links = links[strength_of(links.r, sign) >= threshold - THRESHOLD_TOLERANCE]
             kept = kept_by_links(links, greedy.verdicts, turns.ranks, turns.n_forced)
-        counts[threshold] = int(np.count_nonzero(kept))
-    return [counts[threshold] for threshold in thresholds]
+            partners, [source] = Partners(len(kept), sign), numbered(turns.request.sources)
+            for each in links, links.turned():
+                partners.offer(source, source, each[~kept[each.left] & kept[each.right]])
+        support = np.ones(table.width, bool)
+        support[table.positions[~kept]] = False
+        partner = np.append(table.positions, -1)[partners.partner[~kept]]
+        r, verdicts = partners.r[~kept], greedy.verdicts[~kept]
+        found[threshold] = Selection(support, partner, r, table.names, float(threshold), verdicts)
+    return [found[threshold] for threshold in thresholds]
 
 
 class _Turns:
@@ -116,8 +116,8 @@ class _Turns:
         prefer = options.get("prefer", "auto")
         self.ranks = rank_columns(prefer, request, forced, options.get("y"), c2)
 
-    def take(self, threshold: float, explain: bool) -> Greedy:
+    def take(self, threshold: float) -> Greedy:
         request = self.request
         with Progress("Dropping", request.progress) as bar:
             linker = Linker(request.scheduler.showing(bar.advance), request.sign, float(threshold))
-            return Greedy(linker, request.sources[0], self.ranks, self.n_forced, explain)
+            return Greedy(linker, request.sources[0], self.ranks, self.n_forced, explain=True)
