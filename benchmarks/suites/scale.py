@@ -128,6 +128,7 @@ def dask_race(folder: Path) -> Race:
         import distributed
 
         settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+        settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
         local = distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings)
         with local, distributed.Client(local) as client, distributed.get_task_stream() as stream:
             found = cs.top_pairs(path(), 1000, client=client)

@@ -18,7 +18,7 @@ def explaining(name: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise type(error)(f"{name}: {error}") from None
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         reason = error.strerror or "it holds no data"
         raise InputError(f"{error.filename or name}: {reason}: check the path") from None

@@ -127,6 +127,7 @@ def test_a_cluster_gives_the_same_results(monkeypatch, tmp_path):
     np.save(tmp_path / "wide.npy", messy(24, 60, 0.2))
     tables = [tmp_path / "wide.npy", messy(70, 30, 0.2), sparse.csc_array(messy(40, 50))]
     settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
         distributed.Client(local) as client,

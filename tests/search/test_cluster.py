@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.fixture(scope="module")
 def client():
     settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
         distributed.Client(local) as client,

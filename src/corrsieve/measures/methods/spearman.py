@@ -11,7 +11,7 @@ from corrsieve.tables.source import Source
 from corrsieve.tables.storage import Matrix, held
 
 # Ranking N rows again without one other bends them by at most sqrt(N/12). Ours are doubled.
-_DRIFT = 2 * 12**-0.5
+RANK_DRIFT = 2 * 12**-0.5
 
 
 class Spearman(Measure):
@@ -42,5 +42,5 @@ class Spearman(Measure):
     def prepare(self, source: Source, team: Team, compiled: bool = False) -> Prepared:
         prepared = super().prepare(source, team, compiled)
         if not self.reshapes:
-            prepared.drift[:] = _DRIFT
+            prepared.drift[:] = RANK_DRIFT
         return prepared

@@ -13,7 +13,7 @@ from corrsieve.engine.grades import PARTNER_BITS, STEPS, strength_of
 from corrsieve.engine.job import Job
 from corrsieve.engine.scope import Scope
 from corrsieve.measures.chords import chord_of, radius_of
-from corrsieve.measures.methods.spearman import _DRIFT as RANK_DRIFT
+from corrsieve.measures.methods.spearman import RANK_DRIFT
 from corrsieve.measures.moments import to_units
 from corrsieve.measures.sparse import SparseUnits
 from corrsieve.tables.storage import read_columns
