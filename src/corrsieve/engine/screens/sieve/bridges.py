@@ -85,13 +85,16 @@ class Bridges:
     def bytes_per_column(self, gappy: bool) -> int:
         return (self.depth + 4 * count_runs(self.depth)) * (3 if gappy and self.whole else 1)
 
-    def sketch(self, draft: Draft, ids: np.ndarray, gap_planes: bool = False) -> Sketch:
-        planes, height = 3 if gap_planes else 1, draft.values.shape[1]
-        sketch = Sketch(
-            aligned((planes, len(ids), self.depth), np.int8),
-            np.empty((planes, len(ids), count_runs(self.depth)), np.int32),
-            np.empty((len(ids), NOTES), np.float32),
+    def blank_sketch(self, count: int, gap_planes: bool) -> Sketch:
+        planes = 3 if gap_planes else 1
+        return Sketch(
+            aligned((planes, count, self.depth), np.int8),
+            np.empty((planes, count, count_runs(self.depth)), np.int32),
+            np.empty((count, NOTES), np.float32),
         )
+
+    def sketch(self, draft: Draft, ids: np.ndarray, gap_planes: bool = False) -> Sketch:
+        sketch, height = self.blank_sketch(len(ids), gap_planes), draft.values.shape[1]
         weights, width = np.ones(height, np.float32), height
         if self.basis is not None:
             basis = np.zeros((height, padded(self.count, LANES)), np.float32)

@@ -21,7 +21,7 @@ from corrsieve.tables.source import Source
 
 _ESTIMATES_AT_ONCE = 8192
 # The rest is kept for the checks and the samples that are made while sketches are held.
-_SKETCHES_SHARE = 0.85
+_SKETCHES_SHARE = 0.75
 
 
 class Sieve:
@@ -60,7 +60,10 @@ class Sieve:
         self._draft.spare, tally = self._layout.room, Counter[str]()
         seed_bar(self._draft, index.signatures, scope, collector)
         planner = SharedPlanner(self._draft, index.gaps, scope, collector)
-        for task in scope.cut(self._lend_room(index, scope, planner.bridges)):
+        tasks = scope.cut(self._lend_room(index, scope, planner.bridges))
+        if self._layout.spilled:
+            planner.expect(tasks)
+        for task in tasks:
             if task.pairs:
                 progress = staged(advance, task.pairs / scope.pairs)
                 tally += self._run(Sweep(index, task, collector, progress, planner))
