@@ -34,7 +34,7 @@ File = Annotated[
         is_argument=True,
         metavar="FILE",
         help="CSV or other text, Parquet, Feather, NumPy, .mtx, .h5ad, 10x, Zarr, Excel, Stata, "
-        "SAS, SPSS, ARFF or libsvm. Use - for standard input.",
+        "SAS, SPSS, ARFF, libsvm, .bed, .pgen or VCF. Use - for standard input.",
     ),
 ]
 OutputPath = Annotated[

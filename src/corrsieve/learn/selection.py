@@ -22,6 +22,7 @@ from corrsieve.queries.selecting.links import Linker
 from corrsieve.queries.selecting.targets import target_source
 from corrsieve.storing.state import Stored
 from corrsieve.tables import Table
+from corrsieve.tables.containers import without_torch
 
 
 def _library_of(X: Any) -> str:
@@ -41,7 +42,7 @@ class _Selector(SelectorMixin, Stored, BaseEstimator):
             self._check_names(X, reset=True)
         else:
             checks = {"dtype": "numeric", "ensure_all_finite": False, "ensure_min_samples": 2}
-            mapped = isinstance(X, np.memmap) and X.ndim == 2
+            X, mapped = without_torch(X), isinstance(X, np.memmap) and X.ndim == 2
             with refusing_input():
                 X = validate_data(self, X, skip_check_array=mapped, accept_sparse=True, **checks)
         return as_table(X)
@@ -70,7 +71,7 @@ class _Selector(SelectorMixin, Stored, BaseEstimator):
         """The chosen columns of X. With `set_output`, a data frame's columns keep their types."""
         if not _is_frame(X):
             with refusing_input():
-                return super().transform(X)
+                return super().transform(without_torch(X))
         kept = self.get_support(indices=True)
         self._check_names(X, reset=False)
         chosen = X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept]

@@ -27,7 +27,9 @@ def redundancy(data: Any, *, adjusted: bool = False, **options: Unpack[Options])
     adjusted : bool, default=False
         Take off what chance alone adds: each r² becomes ((n - 1)·r² - 1) / (n - 2), with n the
         rows of its pair. C² is still at least 1.
-    method, sample_weight, window, loci, min_overlap, n_jobs, max_memory, progress, client
+    method, control, sample_weight, gaps, n_jobs, max_memory, progress, client
+        As in `top_pairs`.
+    window, loci, min_overlap
         As in `top_pairs`. A pair outside the window, or with too few shared rows, adds nothing.
         A table with loci has a window of 1Mb unless one is given.
 

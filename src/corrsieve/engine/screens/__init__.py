@@ -1,7 +1,8 @@
 """Screens find the pairs that may reach their bars.
 
-There are three: `blas` (float64 tiles, without Numba), `sieve` (a band, int8 tiles, then int16
-drafts) and `sparse` (lists of each row's non-zeros).
+They are `blas` (float64 tiles, without Numba), `sieve` (a band, int8 tiles, then int16 drafts),
+`sparse` (lists of each row's non-zeros), `integers` (packed genotypes), `gpu`, and `proxy` (another
+screen, on a method that bounds this one).
 """
 
 from collections import Counter

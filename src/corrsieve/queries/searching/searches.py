@@ -26,13 +26,20 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[PairOptions]) -> Pairs:
         All pairs are returned if there are fewer.
     against : like `data`, optional
         A second table with the same rows. Pairs then have one column from each.
-    method : {"pearson", "spearman", "cosine", "bicor"}, default="pearson"
+    method : {"pearson", "spearman", "cosine", "bicor", "kendall"}, default="pearson"
     sign : {"both", "positive", "negative"}, optional
         Rank by |r|, by r or by -r. By default "positive" for cosine, and otherwise "both".
     sample_weight : array-like of shape (n_rows,), optional
         Weights of the rows in r, where a weight of 2 is a row repeated. For Pearson and cosine.
-    window : int, optional
-        Only pairs that are at most so many columns apart count.
+    control : table, or names of columns, optional
+        Covariates with the same rows. r is then that of the residuals. Text becomes indicators.
+    gaps : {"pairwise", "mean"}, default="pairwise"
+        Use the rows that a pair shares, or fill each gap with its column's mean.
+    window : int or str, optional
+        Only pairs this near count: a number of columns, a distance such as "250kb", "chromosome"
+        or "all".
+    loci, against_loci : table, optional
+        Each column's chromosome and position, for a table that does not carry them.
     min_overlap : int or float, optional
         The fewest rows that a pair must share, or that share of all rows. By default half the rows,
         from 3 to 30, or a tenth of what two typical columns share if that is more.

@@ -51,7 +51,9 @@ def drop_correlated(
         These go first, and are kept even where they are correlated with each other.
     scores : Redundancy, optional
         The scores of `data`, if they are at hand.
-    method, sign, sample_weight, window, loci, min_overlap, n_jobs, max_memory, progress, client
+    method, sign, control, sample_weight, gaps, min_overlap, n_jobs, max_memory, progress, client
+        As in `top_pairs`.
+    window, loci
         As in `top_pairs`. A table with loci has a window of 1Mb unless one is given.
     device : str, optional
         The card that searches for correlated columns. C² is found on the CPU.
