@@ -74,7 +74,7 @@ def test_scores_follow_their_definition(window, gaps, adjusted):
         r[np.ix_(varies, varies)] = np.corrcoef(np.where(some == some, some, np.nanmean(some, 0)).T)
     if window != "all":
         r[~within(places, 40_000)] = np.nan
-    options |= forced("integers", block_width=400, summer="pairs")
+    options |= forced("integers", block_width=400, summer="pairs", shard_width=500)
     scores = cs.redundancy(packed(calls), adjusted=adjusted, window=window, loci=places, **options)
     assert_scores(scores, r, n, adjusted)
 

@@ -48,8 +48,12 @@ def redundancy(data: Any, *, adjusted: bool = False, **options: Unpack[Options])
     request = Request(data, options, Options)
     table, measure, sums = request.table, request.job.measure, sums_of(request, bool(adjusted))
     scored = sums.verdicts == 0
+    del request
 
     def spread(values: np.ndarray, otherwise: Any, which: Any = scored) -> np.ndarray:
+        if len(values) == table.width and np.result_type(otherwise) == values.dtype:
+            np.copyto(values, otherwise, where=~which)
+            return values
         whole = np.full(table.width, otherwise)
         whole[table.positions[which]] = values[which]
         return whole

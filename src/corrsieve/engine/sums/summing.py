@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.integers.packing import is_packed, packed_if_able
 from corrsieve.engine.sums.pairwise import Group, judge_columns, sum_pairs
 from corrsieve.engine.sums.tall import TallSummer, suits_tall
 from corrsieve.engine.sums.wide import WideSummer
 from corrsieve.engine.sums.work import Summer, Work
 from corrsieve.engine.tuning import SummerName
+from corrsieve.tables.source import numbered
 
 # Up to here, exact products of all pairs cost less than a way through the rows.
 _PACKED_COLUMNS_PER_ROW = 16
+_STRETCH = 1 << 18
 
 
 class Sums(NamedTuple):
@@ -28,6 +31,21 @@ class Sums(NamedTuple):
 
 
 def sum_squares(work: Work) -> Sums:
+    """Chromosomes are summed a few at a time, so that few arrays are as long as the table."""
+    source, job = work.source, work.job
+    stretches = Scope.of([source], job.window).stretches(min(_STRETCH, job.tuning.shard_width))
+    if len(stretches) == 1:
+        return _sum_stretch(work)
+    sums = Sums(*(np.empty(len(source), kind) for kind in (np.int8, *[np.float64] * 4, np.intp)))
+    for ids in stretches:
+        [some] = numbered([source.pick(ids)])
+        part = _sum_stretch(replace(work.stage(len(ids) / len(source)), source=some))
+        for whole, values in zip(sums, part._replace(first=ids[part.first]), strict=True):
+            whole[ids] = values
+    return sums
+
+
+def _sum_stretch(work: Work) -> Sums:
     width, scoring, n_rows = len(work.source), work.scoring, work.job.n_rows
     name = _cheapest(work)
     summer = _summer(name, work.stage(0.5))

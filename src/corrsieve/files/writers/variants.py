@@ -20,7 +20,7 @@ from corrsieve.tables.table import Table
 
 _LISTS = (".in", ".snplist", ".list")
 _COMMON = 0.05
-_AT_ONCE = 1 << 22
+_AT_ONCE, _LINES = 1 << 22, 1 << 16
 
 
 def is_for_plink(source: InputFile, path: Path) -> bool:
@@ -102,7 +102,7 @@ class VariantCopy:
 
 def _write_lines(records: Iterable[Sequence[str]], file: IO[bytes]) -> None:
     lines = ("\t".join(fields) + "\n" for fields in records)
-    while some := "".join(islice(lines, 1 << 16)):
+    while some := "".join(islice(lines, _LINES)):
         file.write(some.encode())
 
 
@@ -116,17 +116,18 @@ def write_ld_scores(table: Table, scores: np.ndarray, path: Path) -> None:
     """`scores` go by position, with NaN for none."""
     assert table.loci is not None
     scored, loci = np.flatnonzero(~np.isnan(scores)), table.loci
-    scored = scored[np.lexsort([loci.bases[scored], loci.codes[scored]])]
-    common = table.positions[minor_frequencies(table.values) > _COMMON]
-    fields = (
-        loci.chromosome_of(scored),
-        map(str, map(table.name_of, scored)),
-        map(str, loci.bases[scored]),
-        map("{:.6f}".format, scores[scored]),
-    )
+    scored, common = scored[np.lexsort([loci.bases[scored], loci.codes[scored]])], 0
     with ExitStack() as stack:
         lines, every, commons = (stack.enter_context(replacing(each)) for each in _ldsc_paths(path))
         _write_lines([("CHR", "SNP", "BP", "L2")], lines)
-        _write_lines(zip(*fields, strict=True), lines)
+        for span in spans(len(scored), _LINES):
+            some = scored[span]
+            names = map(str, map(table.name_of, some.tolist()))
+            numbers = (
+                map(str, loci.bases[some].tolist()),
+                map("{:.6f}".format, scores[some].tolist()),
+            )
+            _write_lines(zip(loci.chromosome_of(some), names, *numbers, strict=True), lines)
+            common += np.count_nonzero(minor_frequencies(table.select(some).values) > _COMMON)
         every.write(b"%d\n" % len(scored))
-        commons.write(b"%d\n" % np.count_nonzero(~np.isnan(scores[common])))
+        commons.write(b"%d\n" % common)
