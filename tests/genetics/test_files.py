@@ -139,6 +139,11 @@ def test_every_format_gives_the_same_table(bed, plink, tmp_path):
         table = pickle.loads(pickle.dumps(cs.read_table(tmp_path / name)))
         assert_array_equal(table.load().values, CALLS)
         assert (table.names[3], table.row_labels[3], table.loci.codes[-1]) == ("s3", "p3", 2)
+    whole = (tmp_path / "other.bcf").read_bytes()
+    for lost in 28, 60:
+        (tmp_path / "cut.bcf").write_bytes(whole[:-lost])
+        with pytest.raises(cs.InputError, match="cut short"):
+            cs.read_table(tmp_path / "cut.bcf")
     (tmp_path / "t.vcf").write_text(VCF.replace("chrX", "1"))
     plink("plink2", "--vcf t.vcf --vcf-half-call m --make-pgen --out t")
     assert_array_equal(values(tmp_path / "t.pgen").T, IN_VCF)

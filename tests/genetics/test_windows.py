@@ -86,6 +86,7 @@ def test_unplaced_variants_have_no_partners():
         "c 1 900\na 1 100\nb 2 100\nz 1 1\n",
         "\ufeffgeneid;chr;left;right\r\nc;1;900;950\r\na;1;100;120\r\nb;2;100;101\r\n",
         "# made by hand\n#CHROM\tPOS\tID\n1\t900\tc\n1\t1e2\ta\n\n2\t100\tb\n1\t900\tc\n",
+        "Our genes\n\n,gene,TSS,chr\n,c,900,1\n,a,100,1\n,b,100,2\n",
         "what,where,when\nc,1,900\na,1,100\nb,2,100\n",
     ],
 )

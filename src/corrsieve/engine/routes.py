@@ -20,6 +20,8 @@ from corrsieve.measures.verdicts import count_gaps
 from corrsieve.tables.source import Source
 from corrsieve.tables.storage import is_sparse
 
+_WINDOWED_VALUES = 1 << 24
+
 
 class Route(NamedTuple):
     """`width` is the most columns that one screen may be given."""
@@ -79,6 +81,10 @@ def choose_route(sources: Sequence[Source], pairs: int, job: Job) -> Route:
         most = most if is_ordered else min(most, 2 * tuning.tile)
     else:
         most = layout.most_columns(sources, job)
+    if job.window is not None and any(source.is_stored for source in sources):
+        # More columns than a few windows' would be held for nothing.
+        reached = 4 * Scope.of(sources, job.window).most_partners
+        most = min(most, max(reached, 4 * tuning.tile, _WINDOWED_VALUES // n_rows))
     return Route(screen, min(most, tuning.shard_width))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,7 @@ TITLES = {
 }
 # The places of name, chromosome and position in formats that have no header.
 _LAYOUTS = {".bim": (1, 0, 3), ".map": (1, 0, 3), ".bed": (3, 0, 2)}
+_TITLE_LINES = 20
 
 
 def read_loci(path: PathLike, table: Table) -> Loci:
@@ -65,21 +66,22 @@ def titled(titles: Sequence[object], field: str) -> int | None:
 def _fields(path: Path, fields: Sequence[str]) -> list[list]:
     """The cells of each field. The last one's are numbers, or None for gaps."""
     kinds, rows = Kinds(), _rows(path)
-    if (first := next(rows, None)) is None:
+    if not (head := [*islice(rows, _TITLE_LINES)]):
         raise InputError("it is empty")
-    found = [titled(first[1], field) for field in fields]
-    places = [place for place in found if place is not None]
-    if len(places) < len(fields):
-        places = list(range(len(fields)))
+    for skipped, (_, cells) in enumerate(head, 1):  # noqa: B007
+        places = [place for field in fields if (place := titled(cells, field)) is not None]
+        if len(places) == len(fields):
+            break
+    else:
+        first, places = head[0], list(range(len(fields)))
         if "position" in fields:
             places = list(_LAYOUTS.get(extension_of(path), places))
         elif len(first[1]) != len(fields):
             raise InputError("it needs two columns, a name and a p-value, or the titles SNP and P")
         last = first[1][places[-1]] if places[-1] < len(first[1]) else ""
-        if _number(last) is not None or kinds.is_gap(last):
-            rows = chain([first], rows)
+        skipped = _number(last) is None and not kinds.is_gap(last)
     columns: list[list] = [[] for _ in fields]
-    for line, cells in rows:
+    for line, cells in chain(head[skipped:], rows):
         if len(cells) <= max(places):
             raise InputError(f"line {line:,} does not have all of: {', '.join(fields)}")
         *texts, last = (cells[place].strip() for place in places)

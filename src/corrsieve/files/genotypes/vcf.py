@@ -1,5 +1,6 @@
 """VCF and BCF. They cannot be read in place, so their genotypes are held packed."""
 
+from contextlib import closing
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,16 @@ from corrsieve.tables.genotypes.matrix import CODES, pack
 _MISSING, _ABSENT = -1, -2
 _BYTES_PER_VARIANT = 250
 _CHECK_EVERY = 4096
+_BLOCKED, _LAST_BLOCK_BYTES = b"BC\x02\x00", 28
 _ADVICE = "convert it with plink2 --make-pgen or --make-bed, whose files are read in place"
 
 
 def read_vcf(path: Path, options: ReadOptions) -> Panel:
     library = import_extra("cyvcf2", "genetics")
     library.cyvcf2.set_htslib_log_level(0)
-    with path.open("rb") as file:  # Given a name, htslib would also follow an address.
-        reader = library.VCF(file.fileno())
+    _require_whole(path)
+    # htslib would take a relative name such as s3:x for an address.
+    with closing(library.VCF(str(path.absolute()))) as reader:
         people = [["0", name, "0", "0", "0", "-9"] for name in reader.samples]
         calls, lines, multiallelic = bytearray(), [], 0
         for variant in reader:
@@ -39,6 +42,15 @@ def read_vcf(path: Path, options: ReadOptions) -> Panel:
     return panel_of(
         packed, people, lambda kept: (v.split("\t") for v in compress(lines, kept)), notes
     )
+
+
+def _require_whole(path: Path) -> None:
+    """Blocked gzip that is cut between two blocks would pass for a shorter file."""
+    with path.open("rb") as file:
+        if path.is_file() and file.read(16)[12:] == _BLOCKED:
+            file.seek(max(0, path.stat().st_size - _LAST_BLOCK_BYTES))
+            if (last := file.read())[12:16] != _BLOCKED or any(last[-8:]):
+                raise InputError("it is cut short: it lacks the empty block that ends such a file")
 
 
 def _packed(variant: Any) -> bytes:

@@ -64,7 +64,7 @@ class Loci:
     def at(self, places: np.ndarray) -> Self:
         """The loci at these places, where -1 stands for none."""
         codes = np.where(places < 0, UNKNOWN, self.codes[places])
-        return type(self)(self.chromosomes, codes, self.bases[places])
+        return type(self)(self.chromosomes, codes, self.bases[places] * (places >= 0))
 
     def chromosome_of(self, columns: np.ndarray) -> np.ndarray:
         return np.array([*self.chromosomes, None], object)[self.codes[columns]]
