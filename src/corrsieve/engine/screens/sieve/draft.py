@@ -24,6 +24,7 @@ from corrsieve.tables.source import Source, sample_of
 _CACHED_BYTES = 512_000
 _WRITTEN_BYTES = 2_000_000
 _FEWEST_SAMPLED = 8
+_FETCHING_COST = 30_000
 
 
 class Draft:
@@ -95,6 +96,11 @@ class Draft:
         with self._judging:  # The first look at `min_overlap` takes a pass over the table.
             found = moments["present"], moments["peak"] > 0, moments["nonzero"]
             self.verdicts[run] = columns.judge(*found)
+
+    @property
+    def fetching_cost(self) -> float:
+        """The nanoseconds that a survivor's estimate takes besides, where drafts are spilled."""
+        return 0 if self._mapping is None else _FETCHING_COST
 
     def _release(self, first: int, last: int) -> None:
         if self._mapping is not None:
