@@ -165,6 +165,6 @@ class Planner:
         leaks = (
             state[HITS] * self._tuning.hit_cost
             + state[MASKED] * masking
-            + state[SURVIVORS] * estimate
+            + state[SURVIVORS] * (estimate + self._draft.fetching_cost)
         )
         return leaks / pairs + loose * (self._gaps.usual > 0)
