@@ -169,7 +169,13 @@ def pick_columns(matrix: Matrix, columns: np.ndarray) -> Matrix:
     if is_stored(matrix):
         return ColumnsOf(matrix, columns)
     is_run = len(columns) and columns[-1] - columns[0] == len(columns) - 1
-    return held(matrix)[:, slice(columns[0], columns[-1] + 1) if is_run else columns]
+    matrix = held(matrix)
+    if is_run:
+        return matrix[:, columns[0] : columns[-1] + 1]
+    by_rows = isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous
+    if by_rows and 4 * len(columns) > matrix.shape[1]:  # Twice as quick, for so many of them.
+        return matrix.take(columns, axis=1)
+    return matrix[:, columns]
 
 
 def pick_rows(matrix: Matrix, rows: np.ndarray) -> Matrix:

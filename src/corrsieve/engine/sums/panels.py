@@ -40,8 +40,7 @@ def sum_by_panels(
     def settle() -> None:
         left, right = np.concatenate(doubtful, axis=1)
         doubtful.clear()
-        many = len(left) * job.n_rows > job.tuning.few_checks
-        r, n = columns.check(left, right + columns.width * (not same), many)
+        r, n = columns.check(left, right + columns.width * (not same), compiled=True)
         for side, *pairs in ends(left, right):
             side.add_pairs(*pairs, r, n, scoring)
 

@@ -63,7 +63,7 @@ def differential_pairs(
     table, variables = read_variables("between", between, holder, table)
     labels, masks = _two_groups(variables)
     if (against := options.get("against")) is not None:
-        shared["against"] = as_table(against)
+        shared["against"] = as_table(against, options.get("max_memory"))
         if hasattr(data, "iloc") and hasattr(against, "iloc"):
             match_rows(table, shared["against"], indexed=True)
     shared["sign"] = "both" if options.get("sign") is None else options["sign"]
