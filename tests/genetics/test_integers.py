@@ -125,3 +125,12 @@ def test_p_values_and_slopes_from_counts_equal_those_from_values(options):
         data = store(calls[:, :1000] if "against" in given else calls)
         frames.append(cs.neighbors(data, 3, **given, **forced("blas")).to_pandas())
     pd.testing.assert_frame_equal(*frames, rtol=0.02, atol=1e-60)
+
+
+def test_a_large_array_takes_the_route_only_if_it_holds_nothing_else():
+    calls = genotypes(1000, 2100).astype(np.int8)
+    found = cs.pairs_above(calls, 0.5, window=20, test="t")
+    calls[-1, -1] = 3
+    other = cs.pairs_above(calls, 0.5, window=20, test="t")
+    assert found.stats["kernel"] == "integers" != other.stats["kernel"]
+    np.testing.assert_allclose(found.r[found.right < 2099], other.r[other.right < 2099], atol=1e-12)

@@ -128,6 +128,6 @@ def write_ld_scores(table: Table, scores: np.ndarray, path: Path) -> None:
                 map("{:.6f}".format, scores[some].tolist()),
             )
             _write_lines(zip(loci.chromosome_of(some), names, *numbers, strict=True), lines)
-            common += np.count_nonzero(minor_frequencies(table.select(some).values) > _COMMON)
+            common += int((minor_frequencies(table.select(some).values) > _COMMON).sum())
         every.write(b"%d\n" % len(scored))
         commons.write(b"%d\n" % common)

@@ -35,7 +35,9 @@ def packed_if_able(sources: Sequence[Source], job: Job, bar: float = 0) -> Seque
         is_large = job.n_rows >= _SHORTEST and (bar < _HIGH_BAR or any(map(_shows_gaps, sources)))
     if job.device is not None and bar > 0:  # A card takes the search, unless there are gaps.
         is_large = is_large and any(map(_shows_gaps, sources))
-    wanted = tuning.screen == "integers" or (tuning.screen is None and is_large)
+    wanted = tuning.screen == "integers" or (
+        tuning.screen is None and is_large and job.device is None
+    )
     if not (wanted and _suits(job) and job.budget.holds(job.n_rows * width / 4, share=1 / 4)):
         return sources
     matrices = [source.matrix for source in sources]
