@@ -137,6 +137,7 @@ def drop(
         copy.write(selection.kept)
         for note in copy.notes:
             notice(note)
+    del source, table, copy  # Millions of variants leave little room to write the list.
     if str(output) not in _STANDARD_OUTPUT:
         _show(selection, Output(None, format), abridged=format is None)
     notice(selection.summary())
