@@ -17,7 +17,7 @@ from corrsieve.errors import InputError
 from corrsieve.files import as_table
 from corrsieve.queries.checks import whole_number
 from corrsieve.reporting import Report
-from corrsieve.reporting.clouds import dot_styles
+from corrsieve.reporting.sections.clouds import dot_styles
 from corrsieve.reporting.summary import Column, Listing, Pair
 from corrsieve.reporting.survey import Survey
 from corrsieve.reporting.wording import (
@@ -92,7 +92,7 @@ def scatter(data: Any, ax: Axes | None = None, *, pair: Any = 0, **options: Any)
 
 
 def heat_map(data: Any, ax: Axes | None = None, **options: Any) -> Axes:
-    """The clustered correlations of the most redundant columns, with each group's worth."""
+    """The correlations of the largest groups' most central columns, with each group's worth."""
     summary = _sections(data, options)
     cells, names = summary.groups.heat_map, list(map(_name, summary.groups.heat_map.columns))
     side = max(3, 0.16 * len(names)) + 0.07 * max(map(len, names))
@@ -110,13 +110,13 @@ def heat_map(data: Any, ax: Axes | None = None, **options: Any) -> Axes:
             ax.add_patch(Rectangle((start - 0.5, start - 0.5), length, length, fill=False))
             group = groups[label]
             middles.append(start + (length - 1) / 2)
-            notes.append(f"{len(group.columns)} worth {amount(group.effective_columns)}")
+            notes.append(f"{group.size:,} worth {amount(group.effective_columns)}")
     ax.secondary_yaxis("right").set_ticks(middles, notes, fontsize="small")
     return ax
 
 
 def ranking(data: Any, ax: Axes | None = None, *, top: int = 20, **options: Any) -> Axes:
-    """Bars for the `top` highest C², with the noise floor."""
+    """Bars for the `top` highest C², beside what chance alone gives."""
     scores = _sections(data, options).ranking
     listed = scores.listed[: whole_number("top", top, 1)]
     labels, c2 = [_name(score.column) for score in listed], [score.c2 for score in listed]
@@ -125,7 +125,7 @@ def ranking(data: Any, ax: Axes | None = None, *, top: int = 20, **options: Any)
 
 
 def distribution(data: Any, ax: Axes | None = None, **options: Any) -> Axes:
-    """A histogram of every column's C², with the noise floor."""
+    """A histogram of every column's C², beside what chance alone gives."""
     scores, ax = _sections(data, options).ranking, _axes(ax, 6, 3.6)
     ax.stairs(scores.counts, scores.edges, fill=True, color=_BLUE)
     ax.set(xlabel="C²", ylabel="Columns", xscale="log" if scores.logarithmic else "linear")
@@ -183,8 +183,9 @@ def _bars(ax: Axes | None, labels: list[str], values: Any, texts: list[str], tit
 
 
 def _correlation_bars(ax: Axes | None, listed: list[Pair], labels: list[str], title: str) -> Axes:
-    texts = [correlation(pair.r) + " *" * pair.disagree for pair in listed]
+    texts = [correlation(p.r) + " *" * p.disagree + " †" * bool(p.rests_on) for p in listed]
     title += "\n* Pearson and Spearman disagree" * any(pair.disagree for pair in listed)
+    title += "\n† rests on a few rows" * any(pair.rests_on for pair in listed)
     ax = _bars(ax, labels, [pair.r for pair in listed], texts, title)
     for bar in ax.containers[-1]:
         bar.set_color(_RED if bar.get_width() > 0 else _BLUE)
@@ -193,7 +194,7 @@ def _correlation_bars(ax: Axes | None, listed: list[Pair], labels: list[str], ti
 
 
 def _with_floor(ax: Axes, floor: float) -> Axes:
-    line = ax.axvline(floor, color=_RED, linestyle="--", label=f"noise floor {amount(floor)}")
+    line = ax.axvline(floor, color=_RED, linestyle="--", label=f"chance alone {amount(floor)}")
     ax.legend(handles=[line], loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
     return ax
 

@@ -101,10 +101,72 @@ def test_the_keyboard_does_everything(visit, report):
     assert page.inner_text(".map [role=status]") == expected.replace("-", "−")
 
     page.focus(".steps :checked")
-    press("ArrowDown", "Tab", "Enter")
+    press("ArrowDown")
     step = report.summary.dropping.steps[3]
+    assert f"≥\xa00.8 keeps {step.kept} of" in page.inner_text("#dropping .answer:visible")
+    assert page.locator("#dropping tbody .name:visible").all_inner_texts() == [
+        column.name for each in step.dropped for column in (each.column, each.partner)
+    ]
+    page.locator(".recipe:visible .code button").first.press("Enter")
     assert page.evaluate("getSelection().toString()") == step.command
     assert step.python in page.inner_text(".recipe:visible")
+
+
+def test_any_column_can_be_found_and_every_list_opened(visit):
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((40, 1)) + 0.05 * rng.standard_normal((40, 250))
+    frame = pd.DataFrame(np.hstack([data, np.ones((40, 30)), rng.random((40, 1))])).add_prefix("g")
+    page = visit(cs.report(frame.rename(columns={"g280": "</script><!--"})).to_html())
+    page.fill("#columns input", "</script>")
+    assert page.inner_text("#columns .found").startswith("</script><!--: About")
+    selection = cs.drop_correlated(frame, 0.9)
+    page.fill(".lookup input", f"g{selection.dropped[5]}")
+    said = f"At 0.9 it goes for g{selection.partner[5]} (r = {min(selection.r[5], 0.999):.3f})"
+    assert said in page.locator(".lookup .found p").first.inner_text()
+    page.fill(".lookup input", "g279")
+    assert "Set aside: constant" in page.inner_text(".lookup .found")
+    for place, names in ("#overview", frame.columns[250:280]), ("#groups dd", frame.columns[:250]):
+        page.click(f"{place} .more button")
+        assert sorted(page.locator(f"{place} .chips .name").all_inner_texts()) == sorted(names)
+    page.click(".recipe:visible [data-rows]")
+    gone = page.locator(".recipe:visible td:nth-child(2)").all_inner_texts()
+    assert sorted(gone) == sorted(frame.columns[selection.dropped[selection.partner >= 0]])
+
+
+def test_searching_starts_at_the_top_and_neither_back_nor_printing_loses_rows(visit, report):
+    page = visit(report.to_html())
+    page.eval_on_selector("#pairs .scroll", "box => box.scrollTop = 500")
+    page.fill("#pairs input", "a")
+    assert page.eval_on_selector("#pairs .scroll", "box => box.scrollTop") == 0
+    page.goto("about:blank")
+    page.go_back()
+    assert (page.input_value("#pairs input"), len(cells(page, 1))) == ("", 55)
+    page.emulate_media(media="print")
+    assert len(cells(page, 1)) == 55
+
+
+def test_a_phone_shows_whole_pairs_and_the_maps_readout(visit, report):
+    page = visit(report.to_html(), viewport={"width": 390, "height": 400})
+    assert page.eval_on_selector("#pairs .scroll", "box => box.scrollWidth <= box.clientWidth")
+    page.eval_on_selector(".map", "map => map.scrollIntoView() || scrollBy(0, -150)")
+    readout = page.locator(".map [role=status]").bounding_box()
+    assert 0 < readout["y"] < readout["y"] + readout["height"] <= 400
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_maps_text_stands_out(visit, report, scheme):
+    page = visit(report.to_html(), color_scheme=scheme)
+    colours = page.eval_on_selector_all(
+        ".map tbody td",
+        """cells => cells.map(cell => ["color", "backgroundColor"].map(of => {
+            const canvas = document.createElement("canvas").getContext("2d");
+            canvas.fillStyle = getComputedStyle(cell)[of];
+            canvas.fillRect(0, 0, 1, 1);
+            return [...canvas.getImageData(0, 0, 1, 1).data].slice(0, 3);
+        }))""",
+    )
+    light = ((np.array(colours) / 255 + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722] + 0.05
+    assert (light.max(axis=1) / light.min(axis=1)).min() >= 4.5
 
 
 def test_a_phone_never_scrolls_the_page_sideways(visit, report):

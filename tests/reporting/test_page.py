@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import stats
 
 import corrsieve as cs
 
@@ -24,6 +25,25 @@ def test_unrelated_columns_are_said_to_be_so():
     assert "No pair is stronger than chance would give" in text
     assert "No group stands out" in text
     assert "No column would go" in text
+
+
+@pytest.mark.parametrize("shape", [(57, 1000), (12, 60), (500, 5)])
+def test_the_first_screen_says_how_much_is_chance(shape):
+    noise = np.random.default_rng(0).standard_normal(shape)
+    first = text_of(cs.report(noise)).split("Which pairs")[0]
+    assert "all of the overlap between columns may be chance" in first
+    assert not re.search("C²|noise floor|effective|as much as", first)
+    data = noise + np.linspace(-2, 2, shape[0])[:, None]
+    overlap = ((np.corrcoef(data.T) ** 2).sum() - shape[1]) / (shape[1] * (shape[1] - 1))
+    share = 1 / (shape[0] - 1) / overlap
+    said = f"about {share:.0%}" if share >= 0.01 else "under 1%"
+    assert f"{said} of the overlap between columns is chance" in text_of(cs.report(data))
+
+
+def test_dropping_by_luck_is_said_to_be_so():
+    text = text_of(cs.report(np.random.default_rng(0).standard_normal((8, 100))))
+    expected = 4950 * 2 * stats.t.sf(0.9 * (6 / (1 - 0.9**2)) ** 0.5, 6)
+    assert f"may go by luck: unrelated ones would give about {expected:.0f} pairs" in text
 
 
 def test_two_columns():
@@ -59,13 +79,17 @@ def test_whatever_can_be_searched_has_a_page(data, method):
     assert not re.search(r"\b(nan|inf|None)\b", report.to_html().split("<body>")[1])
 
 
-def test_the_largest_page_is_under_3_mb():
+def test_the_largest_page_is_under_3_mb_besides_its_index():
     """Long names that grow when escaped, full scatter plots, many copies, pairs and targets."""
     data = rng.random((1700, 1)) + rng.random((1700, 450))
     data[:, 200:] = data[:, 200:220].repeat(13, axis=1)[:, :250]
     frame = pd.DataFrame(data, columns=[f"{i}" + '"' * 300 for i in range(450)])
     report = cs.report(frame, target=list(range(12)), k=1000, n_jobs=1)
-    assert len(report.to_html().encode()) < 3e6
+    before, index, after = re.split(
+        r'(?s)(<script type="application/json".*?</script>)', report.to_html()
+    )
+    assert len((before + after).encode()) < 3e6
+    assert len(index) < len(json.dumps(list(frame))) + 100 * 450
 
 
 def test_saving_goes_by_the_extension(report, tmp_path):

@@ -49,7 +49,7 @@ def test_the_heat_map_is_centred_on_zero(report, frame, ax):
 
 
 def test_the_histogram_has_every_column(report, ax):
-    assert plot.distribution(report, ax).patches[0].get_data().values.sum() == 11
+    assert plot.distribution(report, ax).patches[0].get_data().values.sum() == 10
 
 
 def test_a_scatter_of_any_two_columns_keeps_their_order(ax):

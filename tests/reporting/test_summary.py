@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
+from corrsieve.measures.methods import METHODS
 from corrsieve.reporting.survey import Survey
 from tests.oracle import correlation, ranked_pairs
 
@@ -22,18 +23,23 @@ def used(frame):
     return frame.iloc[:, :11]
 
 
+def features(frame):
+    return used(frame).drop(columns="a0")
+
+
 def test_overview_accounts_for_every_column(report, frame):
     overview = report.summary.overview
-    assert (overview.n_rows, overview.n_columns, overview.n_used) == (120, 15, 11)
+    assert (overview.n_rows, overview.n_columns, overview.n_used) == (120, 15, 10)
     assert {reason: names(some.shown) for reason, some in overview.skipped.items()} == {
-        "fewer than 3 non-zero values (min_nonzero)": ["rare"],
+        "fewer than 3 values other than its commonest (min_nonzero)": ["rare"],
+        "the target": ["a0"],
         "constant": ["constant"],
         "empty": ["empty"],
         "not numeric": ["kind"],
     }
     assert overview.n_copies == 1
     assert [names(some.shown) for some in overview.copy_sets] == [["b0", "b0 again"]]
-    assert overview.effective_columns == close(121 / (used(frame).corr() ** 2).sum().sum())
+    assert overview.effective_columns == close(100 / (features(frame).corr() ** 2).sum().sum())
     assert overview.most_effective is None
 
 
@@ -53,6 +59,8 @@ def test_pairs_have_both_measures_on_their_shared_rows(frame, method, container)
     data[:, 5] *= data[:, 5] > 0
     listed = Survey(container(data), method=method).pairs.listed
     expected = ranked_pairs(data, method=method)
+    if method == "cosine":  # Opposite columns come last.
+        expected.sort(key=lambda row: -row[3])
     assert sorted((p.left.position, p.right.position, p.n) for p in listed) == sorted(
         (left, right, n) for _, left, right, _, n in expected
     )
@@ -112,13 +120,15 @@ def test_groups_and_their_map(report, frame):
     groups = report.summary.groups
     members = [set(names(group.columns)) for group in groups.listed]
     assert members == [
-        {"a0", "a1", "a2", "a3", "gappy"},
+        {"a1", "a2", "a3", "gappy"},
         {"b0", "b1", "b0 again"},
         {*frame.columns[:2]},
     ]
     for group, columns in zip(groups.listed, members, strict=True):
         assert group.effective_columns == close(cs.effective_columns(frame[list(columns)]))
-    assert groups.heat_map.groups == [*"AAAAABBBCC", None]
+        strengths = frame[list(columns)].corr().abs().to_numpy()
+        assert group.mean_strength == close(strengths[np.triu_indices(group.size, 1)].mean())
+    assert groups.heat_map.groups == [*"AAAABBBCC", None]
     np.testing.assert_allclose(groups.heat_map.r, frame[names(groups.heat_map.columns)].corr())
 
 
@@ -127,7 +137,7 @@ def test_one_large_group_does_not_hide_a_small_one():
     data = rng.standard_normal((80, 1)) + 0.3 * rng.standard_normal((80, 600))
     data[:, :3] = rng.standard_normal((80, 1)) + 0.01 * rng.standard_normal((80, 3))
     groups = Survey(data).groups
-    assert [len(group.columns) for group in groups.listed] == [397, 3]
+    assert [group.size for group in groups.listed] == [597, 3]
     assert groups.heat_map.groups == ["A"] * 37 + ["B"] * 3
 
 
@@ -138,10 +148,10 @@ def test_chance_makes_no_groups():
 
 
 def test_ranking_and_its_histogram(report, frame):
-    ranking, c2 = report.summary.ranking, (used(frame).corr() ** 2).sum()
+    ranking, c2 = report.summary.ranking, (features(frame).corr() ** 2).sum()
     assert {score.column.name: score.c2 for score in ranking.listed} == close(c2.to_dict())
     assert [score.c2 for score in ranking.listed] == close(sorted(c2, reverse=True))
-    assert sum(ranking.counts) == 11
+    assert sum(ranking.counts) == 10
     assert ranking.median == close(c2.median())
 
 
@@ -155,6 +165,9 @@ def test_the_python_line_keeps_what_was_counted(frame, options, target):
     for step in dropping.steps:
         exec(step.python, given)
         assert len(given["kept"]) == step.kept + (target != "kind")
+        kept = {*(given["X"] if target else frame).columns[given["kept"]]}
+        assert all(e.column.name not in kept and e.partner.name in kept for e in step.dropped)
+        assert len(step.dropped) == dropping.n_columns - step.kept
     assert dropping.n_constant == 2
 
 
@@ -197,7 +210,10 @@ def test_targets_may_be_labels_or_come_from_outside(frame):
         ({"target": np.arange(120).astype(str)}, "at most 12 targets or classes"),
         ({"target": np.ones(7)}, "120 rows"),
         ({"k": 5000}, "at most 1,000 pairs"),
-        ({"method": "kendall"}, "method must be one of"),
+        ({"method": "other"}, "method must be one of"),
+        ({"against": 1}, "against"),
+        ({"method": "kendall", "control": "b1"}, "control goes with method"),
+        ({"window": "1Mb"}, "give loci"),
     ],
 )
 def test_bad_options_are_named(frame, options, message):
@@ -227,6 +243,85 @@ def test_the_summary_is_strict_json_and_pickles(report):
     assert pickle.loads(pickle.dumps(report)) == report
 
 
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+@pytest.mark.parametrize("container", [np.array, sparse.csc_array])
+def test_every_pair_that_rests_on_a_few_rows_is_marked(method, container):
+    rng, data = np.random.default_rng(0), np.zeros((300, 62))
+    for at in range(30):  # Both columns have some rows, and each has one of its own.
+        rows = 10 * at + np.arange(at % 8 + 1)
+        data[rows, 2 * at] = data[rows, 2 * at + 1] = 9
+        data[10 * at + 8, 2 * at] = data[10 * at + 9, 2 * at + 1] = 9
+    data[:, 60:] = rng.standard_normal((300, 1)) + 0.3 * rng.standard_normal((300, 2))
+    listed = Survey(container(data), method=method, min_nonzero=1, k=31).pairs.listed
+    for pair in listed:
+        both = data[:, [pair.left.position, pair.right.position]]
+        heaviest = np.argsort(-both.prod(axis=1))
+        rests = [correlation(*both[heaviest[n:]].T, method)[0] for n in range(1, 6)]
+        falls = [pair.r - r >= max(0.2, pair.r / 2 * (n > 0)) for n, r in enumerate(rests)]
+        assert pair.rests_on == (falls.index(True) + 1 if any(falls) else None)
+        assert pair.r_without == (pair.rests_on and close(rests[pair.rests_on - 1]))
+    marks = {pair.left.position // 2: pair.rests_on for pair in listed}
+    assert (marks[0], marks[3], marks[7], marks[30]) == (1, 4, None, None)
+
+
+def test_sums_and_high_vifs():
+    a, b, c, d, noise = np.random.default_rng(0).standard_normal((5, 90))
+    data = pd.DataFrame(dict(a=a, b=b, total=a + b, c=c, d=d, near=c + d + 0.1 * noise))
+    sums = cs.report(data).summary.sums
+    assert (sums.equations, sums.n_infinite) == (["total = a + b"], 3)
+    vif = np.diag(np.linalg.inv(data.drop(columns="total").corr()))
+    expected = dict(zip(["c", "d", "near"], vif[2:], strict=True))
+    assert {each.column.name: each.vif for each in sums.high} == close(expected)
+    assert cs.report(data[:6]).summary.sums is None
+
+
+WEIGHTS, LOCI = np.arange(120) % 4, (["1"] * 7 + ["2"] * 8, np.arange(15) * 300_000)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"method": method} for method in METHODS),
+        {"control": ["b1", "kind"]},
+        {"control": "gappy", "method": "spearman"},
+        {"sample_weight": WEIGHTS, "control": "b1"},
+        {"sample_weight": WEIGHTS},
+        {"gaps": "mean"},
+        {"window": 2},
+        {"loci": LOCI, "window": "1Mb"},
+    ],
+    ids=lambda options: " ".join([options.get("method", ""), *options]),
+)
+def test_each_section_follows_the_options(frame, options):
+    frame = frame.assign(rare=np.arange(120) % 7)
+    made = cs.report(frame, **options)
+    summary, found = made.summary, cs.top_pairs(frame, 200, **options)
+    assert [p.r for p in summary.pairs.listed] == close(found.r)
+    assert [p.p_value for p in summary.pairs.listed] == close(found.p_value)
+    assert summary.overview.effective_columns == close(cs.effective_columns(frame, **options))
+    members = cs.groups(frame, summary.groups.cut, **options).members
+    assert [*map(sorted, summary.index.groups)] == [m.tolist() for m in members if len(m) > 1]
+    for step in summary.dropping.steps:
+        expected = cs.drop_correlated(frame, step.threshold, **options)
+        assert sorted((each.column.position, each.partner.position) for each in step.dropped) == [
+            each for each in zip(expected.dropped, expected.partner, strict=True) if each[1] >= 0
+        ]
+        exec(step.python, given := {"cs": cs, "data": frame, **options})
+        np.testing.assert_array_equal(given["kept"], expected.kept)
+    pair = summary.pairs.listed[3]
+    if "sample_weight" in options:
+        assert pair.spearman is None
+    for method in ("pearson", "spearman")[: 1 if "sample_weight" in options else 2]:
+        other = cs.pairs_above(frame, 0, **options | {"method": method})
+        at = (other.left == pair.left.position) & (other.right == pair.right.position)
+        assert [getattr(pair, method)] == close(other.r[at])
+    assert sum(pair.cloud.counts) == pair.n
+    assert json.loads(made.to_json(), parse_constant=pytest.fail)
+    assert "Which columns could go?" in made.to_html()
+    [target] = cs.report(frame, target="a0", **options).summary.targets
+    assert target.features.listed[0].right.name in ("a1", "a2", "gappy")
+
+
 def test_credit_has_the_articles_groups(shared):
     groups = Survey(shared / "data" / "credit.csv").groups.listed
-    assert [round(group.effective_columns, 2) for group in groups] == [1.21, 1.87]
+    assert sorted(round(group.effective_columns, 2) for group in groups) == [1.21, 1.87]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from corrsieve.cli.measuring import Method, MinNonzero
+from corrsieve.cli.measuring import Measuring, MinNonzero
 from corrsieve.cli.options import (
     Cluster,
     File,
@@ -12,15 +12,17 @@ from corrsieve.cli.options import (
 )
 from corrsieve.cli.printing import notice
 from corrsieve.cli.reading import Reading, listed
+from corrsieve.cli.windows import Windows
 
 
 def report(
     file: File,
-    method: Method,
+    measuring: Measuring,
+    windows: Windows,
     reading: Reading,
     resources: Resources,
     cluster: Cluster,
-    output: Annotated[
+    outputs: Annotated[
         list[Path],
         option("Output", "FILE", "The .html page or .json summary. Repeatable.", "-o", "--output"),
     ],
@@ -33,27 +35,39 @@ def report(
 ) -> None:
     """Show a table's redundancy in one page.
 
-    It gives the effective columns, the strongest pairs, the groups, the most redundant columns and
-    what dropping would do. The page is one file, and needs no network.
+    It gives the strongest pairs, the groups, exact sums, the columns that dropping would remove,
+    and how much of it all is chance. The page is one file, and needs no network.
 
     Examples:
         corrsieve report data.csv -o report.html
         corrsieve report houses.csv --target price -o report.html -o summary.json
         corrsieve report genes.tsv.gz --transpose --method spearman -o report.html
+        corrsieve report samples.csv --control batch,age -o report.html
     """
-    from corrsieve import reporting
     from corrsieve.files.writers.output import check_output
-    from corrsieve.reporting.result import format_of
+    from corrsieve.reporting.result import format_of, report_of
+    from corrsieve.reporting.survey import Survey
+    from corrsieve.reporting.wording import chance_note, chance_share
 
-    for path in output:
-        check_output(path, reading.inputs(file))
+    for path in outputs:
+        check_output(path, reading.inputs(file, windows.loci, measuring.control_file))
         format_of(path)
     source = reading.open(file)
-    options = resources.keywords() | method.keywords() | {"min_nonzero": min_nonzero}
-    options |= {"target": listed(target, source), "k": top}
+    targets = listed(target, source)
+    table, options = measuring.apply(source, source.table(also=targets))
+    table, window = windows.apply(table)
+    options |= window | resources.keywords() | {"min_nonzero": min_nonzero}
+    flags = {
+        "control": [each.name for each in options["control"]] if measuring.control else None,
+        "control_file": measuring.control_file,
+        "weights": measuring.weights,
+        "loci": windows.loci,
+    }
     with cluster.client() as client:
-        made = reporting.report(source, title=title, client=client, **options)
-    for path in output:
+        survey = Survey(source, table, flags, target=targets, k=top, client=client, **options)
+        made = report_of(survey, title)
+    for path in outputs:
         made.save(path)
     notice(made.headline())
-    notice(f"wrote {' and '.join(map(str, output))}")
+    notice(chance_note(chance_share(made.summary.overview, made.summary.pairs.searched)))
+    notice(f"wrote {' and '.join(map(str, outputs))}")

@@ -1,5 +1,6 @@
 """A summary as one HTML file. Names are real text in plots too, in the browser's own fonts."""
 
+import json
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -9,9 +10,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from corrsieve import __version__
+from corrsieve.reporting import summary as records
 from corrsieve.reporting import wording
-from corrsieve.reporting.clouds import dot_styles
-from corrsieve.reporting.summary import DISAGREEMENT, SIGNIFICANCE, Cloud, Ranking, Summary
+from corrsieve.reporting.sections.clouds import dot_styles
+from corrsieve.reporting.summary import Cloud, Index, Ranking, Summary
 from corrsieve.tables.display import printable
 
 _FOLDER = Path(__file__).with_name("templates")
@@ -32,6 +34,7 @@ def _template() -> Template:
     filters = (
         *(wording.shortened, wording.correlation, wording.amount, wording.measurement),
         *(wording.probability, wording.counted, wording.measures, wording.outlier_note),
+        *(wording.rows_note, wording.chance_share, wording.chance_note, as_data),
         *(printable, wording.runs, dots, along, wording.ticks),
     )
     environment.filters |= {function.__name__: function for function in filters}
@@ -42,10 +45,15 @@ def _template() -> Template:
         "SCRIPT": script,
         "SCRIPT_HASH": b64encode(sha256(script.encode()).digest()).decode(),
         "VERSION": __version__,
-        "DISAGREEMENT": DISAGREEMENT,
-        "SIGNIFICANCE": SIGNIFICANCE,
+        **{name: value for name, value in vars(records).items() if name.isupper()},
     }
     return environment.get_template("page.html", globals=constants)
+
+
+def as_data(index: Index) -> str:
+    """JSON that no name can break out of a script element."""
+    names = [name and printable(name) for name in index.names]
+    return json.dumps(vars(index) | {"names": names}, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def dots(cloud: Cloud) -> dict[tuple[float, float], str]:

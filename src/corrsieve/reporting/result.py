@@ -87,10 +87,12 @@ def report(data: Any, *, title: str | None = None, **options: Any) -> Report:
     title : str, optional
         The page's heading. By default the name of the file, if there is one.
     target : name, position, pattern, list of those, or array with a value for each row, optional
-        Adds the best features of up to 12 targets.
+        Adds the best features of up to 12 targets, which are left out of the scores and groups.
     k : int, default=200
         How many pairs to list, at most 1,000.
-    method, min_overlap, min_nonzero, n_jobs, max_memory, progress, client
+    method, control, sample_weight, gaps, window, loci, min_overlap, min_nonzero
+        As in `top_pairs`. A table with loci has a window of 1Mb unless one is given.
+    n_jobs, max_memory, progress, client
         As in `top_pairs`.
 
     Returns
@@ -102,7 +104,10 @@ def report(data: Any, *, title: str | None = None, **options: Any) -> Report:
     >>> report({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4]})
     <Report: 2 columns of 4 rows are worth 1.22; the strongest pair is a and b, r = 0.800>
     """
-    survey = Survey(data, **options)
+    return report_of(Survey(data, **options), title)
+
+
+def report_of(survey: Survey, title: str | None) -> Report:
     source = survey.source
     inputs = () if source is None or source.is_stdin else (source.path.absolute(),)
     if title is None:

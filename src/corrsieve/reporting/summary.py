@@ -1,12 +1,20 @@
-"""All that a report says, as plain records that turn into JSON. None stands for undefined."""
+"""All that a report says, as plain records that turn into JSON. None stands for undefined.
 
-from dataclasses import dataclass
+A field with a default is one that a stored report may lack.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 from corrsieve.tables import Table
 
 # Pearson and Spearman values this far apart are marked, as is a row that moves r this much.
 DISAGREEMENT = 0.2
 SIGNIFICANCE = 0.05
+FEW_ROWS = 5
+HIGH_VIF = 10
+WIDEST_INDEX, WIDEST_REGRESSION = 200_000, 1000
 
 
 @dataclass(frozen=True)
@@ -26,10 +34,14 @@ class Some:
     count: int
     shown: list[Column]
 
+    @classmethod
+    def of(cls, table: Table, positions: Sequence[int]) -> "Some":
+        return cls(len(positions), [Column.of(table, at) for at in positions[:12]])
+
 
 @dataclass(frozen=True)
 class Overview:
-    """`effective_if_independent` is the noise floor, in effective columns."""
+    """`effective_if_independent` is what unrelated columns would have as `effective_columns`."""
 
     n_rows: int
     n_columns: int
@@ -74,7 +86,10 @@ class Cloud:
 
 @dataclass(frozen=True)
 class Pair:
-    """`r` is by the report's method. Only the leading pairs have a `cloud`."""
+    """`r` is by the report's method. Only the leading pairs have a `cloud`.
+
+    If it `rests_on` so many rows, it is `r_without` once they are left out.
+    """
 
     left: Column
     right: Column
@@ -86,6 +101,8 @@ class Pair:
     spearman: float | None
     disagree: bool
     cloud: Cloud | None
+    rests_on: int | None = None
+    r_without: float | None = None
 
 
 @dataclass(frozen=True)
@@ -104,12 +121,15 @@ class Target:
 
 @dataclass(frozen=True)
 class Group:
-    """`mean_strength` is the mean |r| between two of its columns."""
+    """`mean_strength` is the mean |r| between two members. `columns` has the most central ones."""
 
     label: str
     columns: list[Column]
     effective_columns: float
     mean_strength: float
+    size: int
+
+    _formerly: ClassVar = {"size": lambda self: len(self.columns)}
 
 
 @dataclass(frozen=True)
@@ -153,11 +173,22 @@ class Ranking:
 
 
 @dataclass(frozen=True)
+class Dropped:
+    column: Column
+    partner: Column
+    r: float
+
+
+@dataclass(frozen=True)
 class Step:
+    """`dropped` has the closest repeats. Unrelated columns would give `chance_pairs` so strong."""
+
     threshold: float
     kept: int
-    command: str
+    command: str | None
     python: str
+    dropped: list[Dropped] = field(default_factory=list)
+    chance_pairs: float | None = None
 
 
 @dataclass(frozen=True)
@@ -172,6 +203,42 @@ class Dropping:
     n_constant: int
     prefers_target: bool
     steps: list[Step]
+    constant: Some | None = None
+    prefer: str = "least_redundant"
+
+
+@dataclass(frozen=True)
+class Inflation:
+    column: Column
+    vif: float
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What regressions on `n_rows` rows show. Unrelated columns would have VIFs of `chance_vif`."""
+
+    n_rows: int
+    n_equations: int
+    equations: list[str]
+    n_infinite: int
+    n_high: int
+    high: list[Inflation]
+    chance_vif: float
+
+
+@dataclass(frozen=True)
+class Index:
+    """Every column, by position. `names` has None for those that the options left out.
+
+    For each step, `drops` has the columns that go, their partners or -1, and r to four places.
+    """
+
+    names: list[str | None]
+    c2: list[float | None]
+    skipped: dict[str, list[int]]
+    copies: list[list[int]]
+    groups: list[list[int]]
+    drops: list[list[list[float]]]
 
 
 @dataclass(frozen=True)
@@ -184,3 +251,8 @@ class Summary:
     ranking: Ranking
     dropping: Dropping
     targets: list[Target]
+    sums: Sums | None = None
+    index: Index | None = None
+    sign: str = "both"
+    settings: list[str] = field(default_factory=list)
+    has_covariates: bool = False

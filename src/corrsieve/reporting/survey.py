@@ -2,108 +2,133 @@
 
 import os
 from functools import cached_property
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
-from corrsieve.queries.checks import whole_number
+from corrsieve.files.options import ReadOptions
+from corrsieve.queries.checks import require_known, whole_number
+from corrsieve.queries.covariates import read_variables
+from corrsieve.queries.grouping.clustering import groups
+from corrsieve.queries.grouping.result import Groups
+from corrsieve.queries.options import Options
 from corrsieve.queries.redundancy import Redundancy
 from corrsieve.queries.request import Request
 from corrsieve.queries.scores import redundancy
 from corrsieve.queries.searching.pairs import Pairs
 from corrsieve.queries.searching.searches import neighbors, pairs_above, top_pairs
 from corrsieve.queries.selecting.dropping import drop_at_each
-from corrsieve.reporting.grouping import columns_to_cluster, find_groups
-from corrsieve.reporting.listing import describe
-from corrsieve.reporting.ranking import overview_of, ranking_of
-from corrsieve.reporting.recipes import Recipe
+from corrsieve.queries.selecting.selection import Selection
+from corrsieve.queries.windows import default_window, with_loci
+from corrsieve.reporting.recipes import Recipe, flags_for
+from corrsieve.reporting.sections import drops
+from corrsieve.reporting.sections.grouping import grouping_of, members_of
+from corrsieve.reporting.sections.listing import Lister, defined
+from corrsieve.reporting.sections.ranking import by_reason, copy_sets, overview_of, ranking_of
+from corrsieve.reporting.sections.sums import sums_of
+from corrsieve.reporting.sections.targets import find_targets, require_usable
 from corrsieve.reporting.summary import (
+    SIGNIFICANCE,
+    WIDEST_INDEX,
     Column,
     Dropping,
     Grouping,
+    Index,
     Listing,
     Overview,
     Ranking,
+    Some,
     Step,
     Summary,
     Target,
 )
-from corrsieve.reporting.targets import find_targets, require_usable
+from corrsieve.reporting.wording import settings_of
 from corrsieve.tables import Table
+from corrsieve.tables.genotypes.matrix import Genotypes
 
 _THRESHOLDS = 0.99, 0.95, 0.9, 0.8, 0.7
-# This keeps the page under 3 MB.
+# This keeps the page under 3 MB, apart from its index.
 _MOST_PAIRS = 1000
-_USUAL = {"method": "pearson", "min_overlap": None}
 _FEATURES = 20
 _PLOTS, _MARKED_PLOTS, _PLOTS_PER_TARGET = 12, 4, 4
+# In a wide table, loose groups take long to find and chain most columns together.
+_LOOSE_CUT, _WIDE_CUT, _HIGHEST_CUT, _WIDE = 0.5, 0.7, 0.99, 2000
+
+
+class ReportOptions(Options, total=False):
+    target: Any
+    k: int
+    min_nonzero: int | None
 
 
 class Survey:
-    """It has the sections of a `Summary`. `report` describes the arguments."""
+    """It has the sections of a `Summary`. `report` describes the options.
+
+    The command gives the `table` that it has chosen from `data`, and the `flags` that chose it.
+    """
 
     def __init__(
-        self,
-        data: Any,
-        *,
-        target: Any = None,
-        k: int = 200,
-        method: str = "pearson",
-        min_overlap: float | None = None,
-        min_nonzero: int | None = None,
-        n_jobs: int | None = None,
-        max_memory: int | str | None = None,
-        progress: bool | None = None,
-        client: Any = None,
+        self, data: Any, table: Table | None = None, flags: Any = None, /, **given: Any
     ) -> None:
-        if whole_number("k", k, 1) > _MOST_PAIRS:
+        require_known(given, ReportOptions)
+        options = dict(given)
+        target, least = options.pop("target", None), options.pop("min_nonzero", None)
+        self._k = whole_number("k", options.pop("k", 200), 1)
+        if self._k > _MOST_PAIRS:
             raise InputError(
-                f"a report lists at most {_MOST_PAIRS:,} pairs, not {k:,}; "
+                f"a report lists at most {_MOST_PAIRS:,} pairs, not {self._k:,}; "
                 "top_pairs and `corrsieve pairs` list any number"
             )
-        if isinstance(data, InputFile):  # A target counts even where --columns omits it.
-            self.table = data.table(also=target or ())
-        elif isinstance(data, str | os.PathLike):
-            data = InputFile(data)
-            self.table = data.table()
-        else:
-            self.table = as_table(data)
+        if isinstance(data, str | os.PathLike):
+            data = InputFile(data, ReadOptions(max_memory=options.get("max_memory")))
         self.source = data if isinstance(data, InputFile) else None
-        self.method, self._k = method, k
-        self._scoring: dict[str, Any] = {
-            "method": method,
-            "min_overlap": min_overlap,
-            "n_jobs": n_jobs,
-            "max_memory": max_memory,
-            "progress": progress,
-            "client": client,
-        }
-        self._searching: dict[str, Any] = self._scoring | {"min_nonzero": min_nonzero}
-        self._job = Request(self.table, self._searching).job
+        table = table or (self.source.table() if self.source else as_table(data))
+        if options.get("control") is not None:
+            table, options["control"] = read_variables("control", options["control"], data, table)
+        [self.table] = with_loci([table], options)
+        options["window"] = default_window(self.table, options.get("window"))
         self._targets = find_targets(data, self.table, target)
+        aside = self._targets.positions.tolist() if self._targets else []
+        self._aside = dict.fromkeys(aside, "the target")
+        self._features = self.table.without(aside) if aside else self.table
+        names = [*dict.fromkeys(str(self.table.name_of(at)) for at in aside)]
+        flags = flags_for(given, options, table) if flags is None else flags
+        self._recipe = Recipe(self.source, dict(options), flags, names)
+        options.pop("loci", None)
+        self._scoring, self._searching = options, options | {"min_nonzero": least}
+        # A target has no place in a window.
+        self._paired = self.table if options["window"] in (None, "all") else self._features
+        self._request = Request(self._paired, self._searching)
+        self._lister = Lister(self._request, self._searching)
+        self._measure = self._request.job.measure
+        self.method = self._measure.name
 
     def summary(self, title: str) -> Summary:
         targets = self.targets  # First, as a bad target should be refused before the long work.
-        sections = self.overview, self.pairs, self.groups, self.ranking, self.dropping
-        return Summary(title, self.method, *sections, targets)
+        sections = self.overview, self.pairs, self.groups, self.ranking, self.dropping, targets
+        sums = sums_of(self._usable, self._scoring, self._measure.freedom.fitted)
+        settings = settings_of(self._scoring, self.table.n_rows - self._measure.n_rows)
+        how = self._measure.default_sign, settings, self._measure.has_covariates
+        return Summary(title, self.method, *sections, sums, self._index(), *how)
 
     @cached_property
     def overview(self) -> Overview:
-        return overview_of(self.table, self._scores, self._used, self._top.skipped)
+        return overview_of(self.table, self._scores, self._used, self._skipped)
 
     @cached_property
     def pairs(self) -> Listing:
-        return describe(self._top, (self.table, self.table), self._job, _PLOTS, _MARKED_PLOTS)
+        return self._lister.describe(self._top, (self.table, self.table), _PLOTS, _MARKED_PLOTS)
 
     @cached_property
     def groups(self) -> Grouping:
-        positions = columns_to_cluster(self._ranked, self._top)
-        among, searched = self._top, self._top.stats["pairs"]
-        if searched > self._k:
-            among = pairs_above(self.table.select(positions), 0, test="t", **self._searching)
-        return find_groups(self.table, positions, among, searched)
+        def pairs_among(positions: np.ndarray) -> Pairs:
+            return pairs_above(self.table.select(positions), 0, sign="both", test="t", **options)
+
+        options = self._searching
+        return grouping_of(self.table, self._groups, self._cut, self._ranked, pairs_among)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -111,54 +136,72 @@ class Survey:
 
     @cached_property
     def dropping(self) -> Dropping:
-        table, scores, targets = self.table, self._scores_of_all, self._targets
-        options, names = self._scoring | {"scores": scores}, []
-        if targets is not None and len(targets.positions):
-            names = [*dict.fromkeys(str(table.name_of(at)) for at in targets.positions)]
-            table = self._features
-            options |= {"y": targets.table}
-            # C² breaks ties in |r| with the target. One target adds the same to both tied columns.
-            options["scores"] = scores if len(targets.positions) == 1 else None
-        unusual = {name: options[name] for name, usual in _USUAL.items() if options[name] != usual}
-        recipe = Recipe(self.source, unusual, names, targets is not None and targets.has_labels)
-        selections = drop_at_each(table, _THRESHOLDS, **options)
-        counts = [len(table.positions) - len(each.dropped) for each in selections]
+        first, width = self._selections[0], len(self._features.positions)
+        constant = Some.of(self.table, first.dropped[first.partner < 0].tolist())
         steps = [
-            Step(threshold, kept, recipe.command(threshold), recipe.python(threshold))
-            for threshold, kept in zip(_THRESHOLDS, counts, strict=True)
+            Step(
+                each.threshold,
+                width - len(each.dropped),
+                self._recipe.command(each.threshold),
+                self._recipe.python(each.threshold),
+                drops.closest(self.table, each),
+                self._chance_pairs(each.threshold),
+            )
+            for each in self._selections
         ]
-        constant = int(np.isnan(scores.c2[table.positions]).sum())
-        rare = len(np.setdiff1d(table.positions, self._used, assume_unique=True)) - constant
-        return Dropping(len(table.positions) - constant, rare, constant, bool(names), steps)
+        at_stake, has_target = width - constant.count, bool(self._aside)
+        prefer = "common" if isinstance(self.table.values, Genotypes) and not has_target else "auto"
+        rare = at_stake - len(self._used)
+        return Dropping(at_stake, rare, constant.count, has_target, steps, constant, prefer)
 
     @cached_property
     def targets(self) -> list[Target]:
         if self._targets is None:
             return []
         targets, features = self._targets.table, self._features
-        require_usable(targets, self._job)
-        found = neighbors(targets, _FEATURES, against=features, **self._searching)
+        require_usable(targets, self._request)
+        options = self._searching | {"against": features, "window": "all"}
+        found = neighbors(targets, _FEATURES, **options)
         plots = min(_PLOTS_PER_TARGET, _PLOTS // len(targets.positions))
         return [
             Target(
                 Column.of(targets, at),
-                describe(found[found.left == at], (targets, features), self._job, plots),
+                self._lister.describe(found[found.left == at], (targets, features), plots),
             )
             for at in targets.positions.tolist()
         ]
 
-    @cached_property
-    def _features(self) -> Table:
-        return self.table.without(self._targets.positions) if self._targets else self.table
+    def _index(self) -> Index | None:
+        if self.table.width > WIDEST_INDEX:
+            return None
+        known = {*self._used.tolist(), *self._skipped}
+        names = range(self.table.width) if self.table.names is None else self.table.names
+        return Index(
+            [str(name) if at in known else None for at, name in enumerate(names)],
+            defined(self._scores.c2.round(2)),
+            by_reason(self._skipped),
+            copy_sets(self._scores, self._used),
+            members_of(self._groups),
+            [*map(drops.all_of, self._selections)],
+        )
 
     @cached_property
     def _top(self) -> Pairs:
-        return top_pairs(self.table, self._k, **self._searching)
+        return top_pairs(self._paired, self._k, **self._searching)
+
+    @cached_property
+    def _skipped(self) -> dict[int, str]:
+        return self._top.skipped | self._aside
 
     @cached_property
     def _used(self) -> np.ndarray:
         positions = self.table.positions
-        return positions[~np.isin(positions, np.fromiter(self._top.skipped, np.intp))]
+        return positions[~np.isin(positions, np.fromiter(self._skipped, np.intp))]
+
+    @cached_property
+    def _usable(self) -> Table:
+        is_all = len(self._used) == len(self.table.positions)
+        return self.table if is_all else self.table.select(self._used)
 
     @cached_property
     def _ranked(self) -> np.ndarray:
@@ -168,10 +211,37 @@ class Survey:
     @cached_property
     def _scores_of_all(self) -> Redundancy:
         """As dropping sees them: with the rare columns, which the rest of the report leaves out."""
-        return redundancy(self.table, **self._scoring)
+        return redundancy(self._features, **self._scoring)
 
     @cached_property
     def _scores(self) -> Redundancy:
         if not (np.delete(self._scores_of_all.noise_floor, self._used) > 1).any():
             return self._scores_of_all
-        return redundancy(self.table.select(self._used), **self._scoring)
+        return redundancy(self._usable, **self._scoring)
+
+    @cached_property
+    def _selections(self) -> list[Selection]:
+        y = self._targets.table if self._targets and self._aside else None
+        options = self._scoring | {"scores": self._scores_of_all, "y": y}
+        return drop_at_each(self._features, _THRESHOLDS, **options)
+
+    @cached_property
+    def _groups(self) -> Groups | None:
+        return groups(self._usable, self._cut, **self._scoring) if len(self._used) > 1 else None
+
+    @cached_property
+    def _typical_rows(self) -> float:
+        return float(np.median(self._top.n)) if len(self._top) else self._measure.n_rows
+
+    @cached_property
+    def _cut(self) -> float:
+        """With few rows and many columns, chance alone would make groups at the usual cut."""
+        level = SIGNIFICANCE / max(self._top.stats["pairs"], 1)
+        chance = ceil(100 * self._measure.freedom.critical_r(level, self._typical_rows)) / 100
+        return min(_HIGHEST_CUT, max(_WIDE_CUT if len(self._used) > _WIDE else _LOOSE_CUT, chance))
+
+    def _chance_pairs(self, threshold: float) -> float:
+        """How many pairs of unrelated, normal columns would reach `threshold`."""
+        freedom, sides = self._measure.freedom, 1 if self._measure.default_sign == "both" else 0.5
+        p = freedom.p_value(np.array(threshold), freedom.dimensions(self._typical_rows))
+        return float(p * sides * self._top.stats["pairs"])

@@ -2,8 +2,9 @@
 
 from itertools import groupby
 from math import ceil, floor, log10
+from typing import Any
 
-from corrsieve.reporting.summary import Pair, Ranking
+from corrsieve.reporting.summary import Overview, Pair, Ranking
 from corrsieve.tables.display import printable
 
 _MINUS = "−"
@@ -72,6 +73,36 @@ def outlier_note(pair: Pair) -> str | None:
     return f"Without the ringed point (row {row}), r is {correlation(outlier.pearson_without, 2)}."
 
 
+def rows_note(pair: Pair) -> str | None:
+    if pair.rests_on is None:
+        return None
+    outcome = (
+        "there is no r" if pair.r_without is None else f"r is {correlation(pair.r_without, 2)}"
+    )
+    return f"Without {pair.rests_on} of its {pair.n:,} rows, {outcome}."
+
+
+def chance_share(overview: Overview, n_pairs: int) -> float:
+    """The share of the sum of r² between columns that unrelated ones would have too.
+
+    It is 1 if the sum is within three standard errors of that.
+    """
+    found = overview.n_used / overview.effective_columns - 1
+    chance = overview.n_used / overview.effective_if_independent - 1
+    return 1 if found <= chance * (1 + 3 * (2 / max(n_pairs, 1)) ** 0.5) + 1e-12 else chance / found
+
+
+def chance_note(share: float) -> str:
+    """
+    >>> chance_note(0.114)
+    'about 11% of the overlap between columns is chance'
+    """
+    if share == 1:
+        return "all of the overlap between columns may be chance"
+    part = "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"about {share:.0%}"
+    return f"{part} of the overlap between columns is chance"
+
+
 def runs(labels: list[str | None]) -> dict[int, tuple[str | None, int]]:
     """Where each run of one label starts -> that label, and the run's length."""
     found, start = {}, 0
@@ -90,3 +121,19 @@ def ticks(ranking: Ranking) -> list[float]:
     unit = 10.0 ** floor(log10((high - low) / 6))
     step = next(m * unit for m in (1, 2, 5, 10) if 6 * m * unit >= high - low)
     return [count * step for count in range(ceil(low / step), floor(high / step) + 1)]
+
+
+def settings_of(options: dict[str, Any], n_left_out: int) -> list[str]:
+    """What the options change about every r on the page."""
+    names, window = [str(each.name) for each in options.get("control") or ()], options["window"]
+    covariates = ", ".join(names) if len(names) <= 6 else counted(len(names), "covariate")
+    reach = f"within {window}" if isinstance(window, str) else f"at most {window} apart"
+    reach = "on one chromosome" if window == "chromosome" else reach
+    sentences = {
+        f"Whatever can be explained by {covariates} is taken out of every column first.": names,
+        "Rows count by their weights.": options.get("sample_weight") is not None,
+        f"Left out for want of a covariate or weight: {counted(n_left_out, 'row')}.": n_left_out,
+        "Each gap is filled with its column's mean.": options.get("gaps") == "mean",
+        f"Only columns {reach} are compared.": window not in (None, "all"),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]

@@ -38,7 +38,7 @@ HELPERS = {
     "_ClassVoter": "learn.neighbors",
     "_NumberVoter": "learn.neighbors",
     "_Skipped": "storing.retired",
-    **dict.fromkeys(_RECORDS.split(), "reporting.summary"),
+    **dict.fromkeys(f"{_RECORDS} Dropped Index Inflation Sums".split(), "reporting.summary"),
 }
 
 # What format 1 named in each module. This never changes.

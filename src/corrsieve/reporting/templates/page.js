@@ -4,9 +4,104 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const collator = new Intl.Collator(undefined, { numeric: true });
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
+const grouped = (number) => number.toLocaleString("en");
+const wordsOf = (input) => folded(input.value).split(/\s+/).filter(Boolean);
+const MOST_FOUND = 8;
+const MORE_AT_ONCE = 1000;
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function correlation(r) {
+  const size = Math.abs(r) === 1 ? "1" : Math.min(Math.abs(r) + 1e-9, 0.999).toFixed(3);
+  return (r < 0 ? "−" : "") + size;
+}
+
+// Every column's facts. They are parsed when first needed, as a wide table has megabytes of them.
+const holder = document.querySelector("#index");
+let parsed, foldedNames;
+const index = () => (parsed ??= JSON.parse(holder.textContent));
+const nameAt = (at) => element("bdi", { className: "name" }, index().names[at] || "(no name)");
+
+function factsOf(at) {
+  const { c2, skipped, copies, groups, drops } = index();
+  const facts = [nameAt(at), ": "];
+  const reason = Object.keys(skipped).find((each) => skipped[each].includes(at));
+  if (reason) facts.push(`Set aside: ${reason}. `);
+  else facts.push(`About ${grouped(c2[at])} columns’ worth says what it says (its C²). `);
+  const same = copies.find((set) => set.includes(at));
+  if (same) facts.push("An exact copy of ", nameAt(same.find((other) => other !== at)), ". ");
+  const group = groups.find((members) => members.includes(at));
+  const fellow = group?.find((other) => other !== at);
+  if (group) facts.push(`In a group of ${grouped(group.length)}, with `, nameAt(fellow), ". ");
+  else if (!reason) facts.push("In no group. ");
+  const thresholds = holder.dataset.thresholds.split(" ");
+  const stays = [];
+  for (const [step, [dropped, partners, r]] of drops.entries()) {
+    const place = dropped.indexOf(at);
+    if (place < 0) stays.push(thresholds[step]);
+    else if (partners[place] < 0) return [...facts, "Goes at any threshold."];
+    else {
+      const partner = nameAt(partners[place]);
+      facts.push(`At ${thresholds[step]} it goes for `, partner, ` (r = ${correlation(r[place])}). `);
+    }
+  }
+  return stays.length ? [...facts, `Stays at ${stays.join(", ")}.`] : facts;
+}
+
+// The shortest names come first, so that a name typed in full is never crowded out.
+function lookUp(words) {
+  if (!holder || !words.length) return [];
+  foldedNames ??= index().names.map((name) => folded(name ?? ""));
+  const found = [...foldedNames.keys()]
+    .filter((at) => words.every((word) => foldedNames[at].includes(word)))
+    .sort((a, b) => foldedNames[a].length - foldedNames[b].length);
+  const lines = found.slice(0, MOST_FOUND).map(factsOf);
+  if (!found.length) lines.push(["No column has such a name."]);
+  if (found.length > MOST_FOUND) lines.push([`${grouped(found.length)} names match. Type more.`]);
+  return lines.map((line) => element("p", {}, ...line));
+}
+
+// Going back in the browser may fill a control again without an event.
+function follow(control, type, update) {
+  control.addEventListener(type, update);
+  addEventListener("pageshow", () => setTimeout(update));
+}
+
+function showMoreNames(button) {
+  const { list, key } = button.dataset;
+  const [dropped, partners] = index().drops[0];
+  const members = index()[list]?.[key] ?? dropped.filter((_, at) => partners[at] < 0);
+  const item = button.parentNode;
+  const shown = item.parentNode.children.length - 1;
+  const more = members.slice(shown, shown + MORE_AT_ONCE);
+  item.before(...more.map((at) => element("li", {}, nameAt(at))));
+  button.textContent = `and ${grouped(members.length - shown - more.length)} more`;
+  item.hidden = shown + more.length === members.length;
+}
+
+function showMoreDropped(button) {
+  const recipe = button.closest(".recipe");
+  const body = recipe.querySelector("tbody");
+  const [dropped, partners, r] = index().drops[recipe.dataset.step];
+  const stop = Math.min(body.rows.length + MORE_AT_ONCE, button.dataset.rows);
+  for (let at = body.rows.length; at < stop; at++) {
+    const row = body.appendChild(body.rows[0].cloneNode(true));
+    const contents = [at + 1, nameAt(dropped[at]), nameAt(partners[at]), correlation(r[at])];
+    contents.forEach((content, place) => row.cells[place].replaceChildren(content));
+    [row.cells[0].dataset.value, row.cells[3].dataset.value] = [at + 1, r[at]];
+  }
+  button.hidden = stop === Number(button.dataset.rows);
+  const count = `${grouped(stop)} columns${button.hidden ? "" : " shown"}`;
+  recipe.querySelector("[role=status]").dataset.all = count;
+  recipe.querySelector("input").dispatchEvent(new Event("input"));
+}
+
 function makeSortable(box) {
   const body = box.querySelector("tbody");
-  const rows = [...body.rows];
   const headings = all("thead th", box);
   headings[0].ariaSort = "ascending";
   headings.forEach((heading, at) => {
@@ -23,19 +118,28 @@ function makeSortable(box) {
         return x && y ? sign * (x - y) : !x - !y;
       };
       for (const other of headings) other.ariaSort = other === heading ? order : null;
-      body.append(...[...rows].sort((a, b) => compare(a.cells[at], b.cells[at])));
+      const rows = [...body.rows].sort(
+        (a, b) => compare(a.cells[at], b.cells[at]) || a.cells[0].textContent - b.cells[0].textContent,
+      );
+      for (const row of rows) body.append(row);
       box.querySelector(".scroll").scrollTop = 0;
     });
   });
 
   const status = box.querySelector("[role=status]");
   const textOf = (row) => all(".name, .mark", row).map((part) => part.textContent).join("\n");
-  const texts = rows.map((row) => folded(textOf(row)));
-  box.querySelector("input").addEventListener("input", ({ target }) => {
-    const words = folded(target.value).split(/\s+/).filter(Boolean);
-    rows.forEach((row, at) => (row.hidden = !words.every((word) => texts[at].includes(word))));
+  const input = box.querySelector("input");
+  follow(input, "input", () => {
+    const [words, rows] = [wordsOf(input), [...body.rows]];
+    for (const row of rows) row.hidden = !words.every((word) => folded(textOf(row)).includes(word));
     const shown = rows.filter((row) => !row.hidden).length;
     status.textContent = (words.length ? `${shown} of ` : "") + status.dataset.all;
+    // A column that this table lacks is looked up, even if longer names here contain its own.
+    const typed = input.value.trim();
+    const isListed = all(".name", body).some((name) => name.textContent === typed);
+    const isElsewhere = !shown || (holder && typed && !isListed && index().names.includes(typed));
+    box.querySelector(".found").replaceChildren(...(isElsewhere ? lookUp(words) : []));
+    box.querySelector(".scroll").scrollTop = 0;
   });
 }
 
@@ -69,8 +173,16 @@ function makeReadable(map) {
 all(".sortable").forEach(makeSortable);
 all(".map").forEach(makeReadable);
 
-document.querySelector(".steps").addEventListener("change", ({ target }) => {
-  all(".recipe").forEach((recipe, at) => (recipe.hidden = at !== Number(target.value)));
+for (const input of all(".lookup input")) {
+  const found = input.closest(".lookup").querySelector(".found");
+  follow(input, "input", () => found.replaceChildren(...lookUp(wordsOf(input))));
+}
+for (const button of all("[data-list]")) button.addEventListener("click", () => showMoreNames(button));
+for (const button of all("[data-rows]")) button.addEventListener("click", () => showMoreDropped(button));
+
+follow(document.querySelector(".steps"), "change", () => {
+  const chosen = document.querySelector(".steps :checked").value;
+  for (const part of all("[data-step]")) part.hidden = part.dataset.step !== chosen;
 });
 
 for (const button of all(".code button")) {

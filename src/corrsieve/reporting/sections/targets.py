@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from corrsieve.engine.job import Job
 from corrsieve.engine.screens.blas import BlasScreen
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
+from corrsieve.files.meaning.observations import with_rows
+from corrsieve.queries.request import Request
+from corrsieve.queries.rows import rows_by_id
 from corrsieve.queries.selecting.targets import target_table
 from corrsieve.tables import Table
 from corrsieve.tables.blocks import join
@@ -25,7 +27,6 @@ class Targets:
 
     table: Table
     positions: np.ndarray
-    has_labels: bool
 
 
 def find_targets(data: Any, table: Table, target: Any) -> Targets | None:
@@ -55,11 +56,16 @@ def find_targets(data: Any, table: Table, target: Any) -> Targets | None:
 
     _require_few(len(chosen.positions))
     numeric = _with_classes(chosen, cells) if chosen.skipped else chosen
-    return Targets(numeric, positions, bool(chosen.skipped))
+    if not len(positions) and (rows := rows_by_id(table, numeric)) is not None:
+        if rows.min() < 0:
+            raise InputError(f"the target has no value for {(rows < 0).sum():,} of the people")
+        numeric = with_rows(numeric, rows)
+    return Targets(numeric, positions)
 
 
-def require_usable(targets: Table, job: Job) -> None:
-    verdicts = BlasScreen([Source.of(targets)], job).verdicts
+def require_usable(targets: Table, request: Request) -> None:
+    job = replace(request.job, window=None)
+    verdicts = BlasScreen([request.on_its_rows(Source.of(targets))], job).verdicts
     for at in np.flatnonzero(verdicts):
         raise _unusable(targets, targets.positions[at], job.measure.reason(verdicts[at]))
 

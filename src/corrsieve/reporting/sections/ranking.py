@@ -1,6 +1,6 @@
 """What the scores say: the overview of a table, and the ranking of its columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -8,47 +8,53 @@ from corrsieve.queries.redundancy import Redundancy
 from corrsieve.reporting.summary import Column, Overview, Ranking, Score, Some
 from corrsieve.tables import Table
 
-_MOST_RANKED, _MOST_COPY_SETS, _MOST_NAMED = 200, 20, 12
+_MOST_RANKED, _MOST_COPY_SETS = 200, 20
 _MOST_BINS = 36
 _LOGARITHMIC_RATIO = 30
+
+
+def by_reason(skipped: Mapping[int, str]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for position, reason in skipped.items():
+        found.setdefault(reason, []).append(position)
+    return found
+
+
+def copy_sets(scores: Redundancy, used: np.ndarray) -> list[list[int]]:
+    """The positions in each set of exact copies, the largest set first."""
+    sets: dict[int, list[int]] = {}
+    copies = used[scores.copy_of[used] != used]
+    for copy, first in zip(copies.tolist(), scores.copy_of[copies].tolist(), strict=True):
+        sets.setdefault(first, [first]).append(copy)
+    return sorted(sets.values(), key=lambda members: (-len(members), members[0]))
 
 
 def overview_of(
     table: Table, scores: Redundancy, used: np.ndarray, skipped: Mapping[int, str]
 ) -> Overview:
     """`used` are the positions of the columns that take part, and `skipped` says why no others."""
-
-    def some(positions: Sequence[int]) -> Some:
-        return Some(len(positions), [Column.of(table, at) for at in positions[:_MOST_NAMED]])
-
-    by_reason: dict[str, list[int]] = {}
-    for position, reason in skipped.items():
-        by_reason.setdefault(reason, []).append(position)
-    copies = used[scores.copy_of[used] != used]
-    originals, counts = np.unique(scores.copy_of[copies], return_counts=True)
-    largest = originals[np.argsort(-counts, kind="stable")[:_MOST_COPY_SETS]].tolist()
-    sets = [some([at, *copies[scores.copy_of[copies] == at].tolist()]) for at in largest]
+    sets = copy_sets(scores, used)
     c2, floor = scores.c2[used], scores.noise_floor[used]
     most = scores.most_effective
     return Overview(
-        n_rows=table.n_rows,
+        n_rows=scores.n_rows,
         n_columns=len(used) + len(skipped),
         n_used=len(used),
         effective_columns=float(len(used) / c2.mean()),
         effective_if_independent=float(len(used) / floor.mean()),
         effective_adjusted=float(len(used) / _adjusted(c2, floor).mean()),
         most_effective=most if scores.caveat else None,
-        n_copies=len(copies),
-        n_copy_sets=len(originals),
-        copy_sets=sets,
-        skipped={reason: some(positions) for reason, positions in by_reason.items()},
+        n_copies=sum(map(len, sets)) - len(sets),
+        n_copy_sets=len(sets),
+        copy_sets=[Some.of(table, members) for members in sets[:_MOST_COPY_SETS]],
+        skipped={reason: Some.of(table, some) for reason, some in by_reason(skipped).items()},
         notes=list(table.notes),
     )
 
 
 def _adjusted(c2: np.ndarray, floor: np.ndarray) -> np.ndarray:
     """The scores of `adjusted=True` without a second pass. With gaps these are only close."""
-    unexplained = 1 - (floor - 1) / (len(c2) - 1)
+    unexplained = 1 - (floor - 1) / max(len(c2) - 1, 1)
     return 1 + np.maximum(c2 - floor, 0) / np.where(unexplained > 1e-9, unexplained, np.inf)
 
 

@@ -1,6 +1,6 @@
 """A scatter plot of any number of rows, in bounded size. No row is left out, so no outlier is."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,8 +13,13 @@ _FEW_DOTS = 150
 _FEWEST_FOR_AN_OUTLIER = 5
 
 
-def cloud_of(raw: np.ndarray, exact: np.ndarray, row_labels: Any) -> Cloud | None:
-    """Both arrays have shape (2, n_rows). `exact` may be shifted, to keep large integers apart."""
+def cloud_of(
+    raw: np.ndarray, exact: np.ndarray, identify: Callable[[int], tuple[int, str | None]] | None
+) -> Cloud | None:
+    """Both arrays have shape (2, n_rows). `exact` may be shifted, to keep large integers apart.
+
+    `identify` gives a row's position and label in the caller's table. Without it, none is ringed.
+    """
     rows = np.flatnonzero(np.isfinite(exact).all(axis=0))
     if not len(rows):
         return None
@@ -30,10 +35,9 @@ def cloud_of(raw: np.ndarray, exact: np.ndarray, row_labels: Any) -> Cloud | Non
         if len(cells) <= _MOST_DOTS:
             break
     outlier = None
-    if found := _outlier(exact, units):
+    if identify and (found := _outlier(exact, units)):
         at, without = found
-        label = None if row_labels is None else str(row_labels[int(rows[at])])
-        outlier = Outlier(int(rows[at]), label, int(x[at]), int(y[at]), without)
+        outlier = Outlier(*identify(int(rows[at])), int(x[at]), int(y[at]), without)
     x_range, y_range = np.column_stack([raw.min(axis=1), raw.max(axis=1)]).tolist()
     x, y = np.divmod(cells, steps + 1)
     return Cloud(x_range, y_range, steps, x.tolist(), y.tolist(), counts[cells].tolist(), outlier)
