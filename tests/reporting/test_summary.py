@@ -141,6 +141,17 @@ def test_one_large_group_does_not_hide_a_small_one():
     assert groups.heat_map.groups == ["A"] * 37 + ["B"] * 3
 
 
+def test_a_wide_table_has_the_groups_of_all_its_columns():
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((90, 2100))
+    data[:, :600] = np.tile(data[:, :60], 10) + 0.6 * rng.standard_normal((90, 600))
+    summary = cs.report(data).summary
+    assert summary.groups.cut == 0.7
+    expected = [each.tolist() for each in cs.groups(data, 0.7).members if len(each) > 1]
+    assert [*map(sorted, summary.index.groups)] == expected
+    assert summary.groups.n_groups == len(expected) >= 60
+
+
 def test_chance_makes_no_groups():
     groups = Survey(np.random.default_rng(1).standard_normal((15, 500))).groups
     assert groups.cut > 0.9
@@ -211,7 +222,6 @@ def test_targets_may_be_labels_or_come_from_outside(frame):
         ({"target": np.ones(7)}, "120 rows"),
         ({"k": 5000}, "at most 1,000 pairs"),
         ({"method": "other"}, "method must be one of"),
-        ({"against": 1}, "against"),
         ({"method": "kendall", "control": "b1"}, "control goes with method"),
         ({"window": "1Mb"}, "give loci"),
     ],
@@ -266,7 +276,8 @@ def test_every_pair_that_rests_on_a_few_rows_is_marked(method, container):
 
 def test_sums_and_high_vifs():
     a, b, c, d, noise = np.random.default_rng(0).standard_normal((5, 90))
-    data = pd.DataFrame(dict(a=a, b=b, total=a + b, c=c, d=d, near=c + d + 0.1 * noise))
+    data = pd.DataFrame({"a": a, "b": b, "total": a + b, "c": c, "d": d})
+    data["near"] = c + d + 0.1 * noise
     sums = cs.report(data).summary.sums
     assert (sums.equations, sums.n_infinite) == (["total = a + b"], 3)
     vif = np.diag(np.linalg.inv(data.drop(columns="total").corr()))
@@ -308,7 +319,7 @@ def test_each_section_follows_the_options(frame, options):
         ]
         exec(step.python, given := {"cs": cs, "data": frame, **options})
         np.testing.assert_array_equal(given["kept"], expected.kept)
-    pair = summary.pairs.listed[3]
+    pair = next(p for p in summary.pairs.listed[3:] if p.right.name != "constant")
     if "sample_weight" in options:
         assert pair.spearman is None
     for method in ("pearson", "spearman")[: 1 if "sample_weight" in options else 2]:

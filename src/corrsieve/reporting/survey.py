@@ -25,7 +25,7 @@ from corrsieve.queries.selecting.selection import Selection
 from corrsieve.queries.windows import default_window, with_loci
 from corrsieve.reporting.recipes import Recipe, flags_for
 from corrsieve.reporting.sections import drops
-from corrsieve.reporting.sections.grouping import grouping_of, members_of
+from corrsieve.reporting.sections.grouping import affordable, grouping_of, linked, members_of
 from corrsieve.reporting.sections.listing import Lister, defined
 from corrsieve.reporting.sections.ranking import by_reason, copy_sets, overview_of, ranking_of
 from corrsieve.reporting.sections.sums import sums_of
@@ -54,8 +54,7 @@ _THRESHOLDS = 0.99, 0.95, 0.9, 0.8, 0.7
 _MOST_PAIRS = 1000
 _FEATURES = 20
 _PLOTS, _MARKED_PLOTS, _PLOTS_PER_TARGET = 12, 4, 4
-# In a wide table, loose groups take long to find and chain most columns together.
-_LOOSE_CUT, _WIDE_CUT, _HIGHEST_CUT, _WIDE = 0.5, 0.7, 0.99, 2000
+_LOOSE_CUT, _HIGHEST_CUT, _WIDE = 0.5, 0.99, 2000
 
 
 class ReportOptions(Options, total=False):
@@ -127,7 +126,7 @@ class Survey:
         def pairs_among(positions: np.ndarray) -> Pairs:
             return pairs_above(self.table.select(positions), 0, sign="both", test="t", **options)
 
-        options = self._searching
+        options = self._searching | self._same_overlap
         return grouping_of(self.table, self._groups, self._cut, self._ranked, pairs_among)
 
     @cached_property
@@ -227,18 +226,38 @@ class Survey:
 
     @cached_property
     def _groups(self) -> Groups | None:
-        return groups(self._usable, self._cut, **self._scoring) if len(self._used) > 1 else None
+        table, options = self._usable, self._scoring | self._same_overlap
+        if self._guide is not None:
+            table = table.select(linked(table, self._guide, self._searching | options))
+        return groups(table, self._cut, **options) if len(table.positions) > 1 else None
+
+    @cached_property
+    def _same_overlap(self) -> dict[str, int]:
+        """For a part of the table, whose gaps would give it another default."""
+        measure = self._measure
+        return {} if measure.fills else {"min_overlap": min(measure.min_overlap, measure.n_rows)}
+
+    @cached_property
+    def _guide(self) -> Selection | None:
+        """In a wide table, loose groups take long to find, so dropping shows where to look."""
+        if len(self._used) <= _WIDE or self._request.job.window is not None:
+            return None
+        return affordable(self._selections, self._least_cut, len(self._used))
+
+    @property
+    def _cut(self) -> float:
+        return self._least_cut if self._guide is None else self._guide.threshold
 
     @cached_property
     def _typical_rows(self) -> float:
         return float(np.median(self._top.n)) if len(self._top) else self._measure.n_rows
 
     @cached_property
-    def _cut(self) -> float:
+    def _least_cut(self) -> float:
         """With few rows and many columns, chance alone would make groups at the usual cut."""
         level = SIGNIFICANCE / max(self._top.stats["pairs"], 1)
         chance = ceil(100 * self._measure.freedom.critical_r(level, self._typical_rows)) / 100
-        return min(_HIGHEST_CUT, max(_WIDE_CUT if len(self._used) > _WIDE else _LOOSE_CUT, chance))
+        return min(_HIGHEST_CUT, max(_LOOSE_CUT, chance))
 
     def _chance_pairs(self, threshold: float) -> float:
         """How many pairs of unrelated, normal columns would reach `threshold`."""

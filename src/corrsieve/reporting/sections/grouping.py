@@ -2,17 +2,39 @@
 
 from collections.abc import Callable
 from string import ascii_uppercase
+from typing import Any
 
 import numpy as np
 
 from corrsieve.queries.grouping.result import Groups
 from corrsieve.queries.redundancy import tied_ranks
 from corrsieve.queries.searching.pairs import Pairs
+from corrsieve.queries.searching.searches import pairs_above
+from corrsieve.queries.selecting.selection import Selection
 from corrsieve.reporting.sections.listing import defined
 from corrsieve.reporting.summary import Column, Group, Grouping, HeatMap
 from corrsieve.tables import Table
 
 _MOST_MAPPED, _MOST_GROUPS, _MOST_NAMED = 40, 10, 400
+_FEW_DROPPED = 5000
+
+
+def affordable(selections: list[Selection], least: float, width: int) -> Selection:
+    """The one at the lowest threshold from `least` where few columns go, or else the highest."""
+    most = max(_FEW_DROPPED, width // 10)
+    fit = [s for s in selections if s.threshold >= least and (s.partner >= 0).sum() <= most]
+    return min(fit, key=lambda each: each.threshold, default=selections[0])
+
+
+def linked(table: Table, selection: Selection, options: dict[str, Any]) -> np.ndarray:
+    """The columns that may be in a group. No two kept ones are linked, so they are not searched."""
+    goes = ~selection.support[table.positions]
+    dropped, kept = table.positions[goes], table.positions[~goes]
+    if not (len(dropped) and len(kept)):
+        return dropped
+    sides = table.select(dropped), table.select(kept)
+    links = pairs_above(sides[0], selection.threshold, against=sides[1], test="t", **options)
+    return np.union1d(dropped, links.right)
 
 
 def members_of(found: Groups | None) -> list[list[int]]:
@@ -42,7 +64,7 @@ def grouping_of(
             mean = 2 * total / (size * (size - 1))
             listed.append(Group(label, named, float(worth), float(mean), size))
     positions, homes = _mapped(largest, ranked)
-    r = np.eye(1) if found is None else _matrix(positions, pairs_among(positions))
+    r = np.eye(1) if len(positions) < 2 else _matrix(positions, pairs_among(positions))
     opposed = (r[homes.searchsorted(homes), np.arange(len(r))] < 0) & (homes < len(largest))
     order = np.lexsort([opposed, homes])
     heat_map = HeatMap(
