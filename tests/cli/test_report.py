@@ -138,6 +138,8 @@ def test_a_text_target_is_read_as_classes(command, table):
         (["-o", "my data.csv"], "would change an input"),
         (["-o", "about.csv", "--control-file", "about.csv"], "would change an input"),
         (["-o", "page.html", "--method", "spearman", "--weights", "w"], "goes with method"),
+        (["-o", "page.html", "--target", "w", "--weights", "w"], "options leave it out"),
+        (["-o", "page.html", "--target", "w", "--control", "w"], "cannot be used: a covariate"),
         (["-o", "page.pdf"], "end the name with .html or .json"),
         (["-o", "page.html", "--target", "z"], "no column is named 'z'"),
         (["-o", "page.html", "--columns", "a"], "at least two usable columns"),

@@ -29,7 +29,11 @@ def flags_for(given: dict[str, Any], read: dict[str, Any], table: Table) -> dict
     """The flags for those keywords of `report` that name columns or files. `read` has them read."""
     control, loci = given.get("control"), given.get("loci")
     flags: dict[str, Any] = {"loci": loci} if isinstance(loci, str | os.PathLike) else {}
-    if isinstance(control, str | os.PathLike) and not table.has(control) and Path(control).exists():
+    if (
+        isinstance(control, str | os.PathLike)
+        and not table.has(str(control))
+        and Path(control).exists()
+    ):
         flags["control_file"] = control
     elif isinstance(control, str | int) or (
         isinstance(control, list | tuple) and len(control) != table.n_rows
@@ -70,7 +74,7 @@ class Recipe:
         control, path = self.flags.get("control"), self.flags.get("control_file")
         weights = self.flags.get("weights")
         # What comes from columns of the data itself.
-        own = {"y": self.targets, "sample_weight": [weights] * bool(weights)}
+        own: dict[str, list[Any]] = {"y": self.targets, "sample_weight": [weights] * bool(weights)}
         is_plain = not (self._reading or any(own.values()))
         if path and not control:
             keywords["control"] = repr(str(path))

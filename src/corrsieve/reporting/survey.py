@@ -159,7 +159,7 @@ class Survey:
             return []
         targets, features = self._targets.table, self._features
         require_usable(targets, self._request)
-        options = self._searching | {"against": features, "window": "all"}
+        options: dict[str, Any] = self._searching | {"against": features, "window": "all"}
         found = neighbors(targets, _FEATURES, **options)
         plots = min(_PLOTS_PER_TARGET, _PLOTS // len(targets.positions))
         return [
@@ -232,7 +232,7 @@ class Survey:
         return groups(table, self._cut, **options) if len(table.positions) > 1 else None
 
     @cached_property
-    def _same_overlap(self) -> dict[str, int]:
+    def _same_overlap(self) -> dict[str, Any]:
         """For a part of the table, whose gaps would give it another default."""
         measure = self._measure
         return {} if measure.fills else {"min_overlap": min(measure.min_overlap, measure.n_rows)}

@@ -29,7 +29,7 @@ def few_rows(parts: list[Source], places: np.ndarray, r: np.ndarray, job: Job) -
         found[:, pairs] = _leave_out(x, y, r[pairs], measure)
 
     peaks = np.concatenate(job.team.map(heaviest, spans(sum(map(len, parts)), step)))
-    doubtful = np.flatnonzero(_may_matter(*peaks[places], r))
+    doubtful = np.flatnonzero(_may_matter(peaks[places[0]], peaks[places[1]], r))
     found = np.array([np.zeros(len(r)), np.full(len(r), np.nan)])
     job.team.map(examine, [doubtful[span] for span in spans(len(doubtful), step)])
     return found

@@ -48,6 +48,10 @@ def find_targets(data: Any, table: Table, target: Any) -> Targets | None:
     else:
         positions = table.locate(target)
         chosen = table.select(positions)
+        for position in positions.tolist():
+            reason = table.skipped.get(position, "other options leave it out")
+            if reason == "a covariate" or position not in [*chosen.positions, *chosen.skipped]:
+                raise _unusable(table, position, reason)
         if len(chosen.positions) == len(table.positions):
             raise InputError("the target leaves no other numeric column to be a feature")
 

@@ -31,7 +31,7 @@ function factsOf(at) {
   const facts = [nameAt(at), ": "];
   const reason = Object.keys(skipped).find((each) => skipped[each].includes(at));
   if (reason) facts.push(`Set aside: ${reason}. `);
-  else facts.push(`About ${grouped(c2[at])} columns’ worth says what it says (its C²). `);
+  else facts.push(`About ${grouped(c2[at])} columns’ worth of the table says what it says. `);
   const same = copies.find((set) => set.includes(at));
   if (same) facts.push("An exact copy of ", nameAt(same.find((other) => other !== at)), ". ");
   const group = groups.find((members) => members.includes(at));
@@ -46,7 +46,7 @@ function factsOf(at) {
     else if (partners[place] < 0) return [...facts, "Goes at any threshold."];
     else {
       const partner = nameAt(partners[place]);
-      facts.push(`At ${thresholds[step]} it goes for `, partner, ` (r = ${correlation(r[place])}). `);
+      facts.push(`At ${thresholds[step]} it goes, as it repeats `, partner, ` (r = ${correlation(r[place])}). `);
     }
   }
   return stays.length ? [...facts, `Stays at ${stays.join(", ")}.`] : facts;
