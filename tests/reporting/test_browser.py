@@ -121,7 +121,8 @@ def test_any_column_can_be_found_and_every_list_opened(visit):
     assert page.inner_text("#columns .found").startswith("</script><!--: About")
     selection = cs.drop_correlated(frame, 0.9)
     page.fill(".lookup input", f"g{selection.dropped[5]}")
-    said = f"At 0.9 it goes, as it repeats g{selection.partner[5]} (r = {min(selection.r[5], 0.999):.3f})"
+    partner, r = selection.partner[5], min(selection.r[5], 0.999)
+    said = f"At 0.9 it goes, as it repeats g{partner} (r = {r:.3f})"
     assert said in page.locator(".lookup .found p").first.inner_text()
     page.fill(".lookup input", "g279")
     assert "Set aside: constant" in page.inner_text(".lookup .found")
