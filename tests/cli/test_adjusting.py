@@ -36,6 +36,20 @@ def test_covariates(command, frame, arguments, first):
     pd.testing.assert_frame_equal(found, expected, check_dtype=False)
 
 
+@pytest.mark.parametrize("table", ["all.csv", "genes.csv --transpose --control-file samples.csv"])
+@pytest.mark.parametrize("others", ["arm", "arm,age"])
+def test_numbers_as_labels(command, frame, table, others):
+    outcome = command("pairs", *table.split(), "--control", others, "--control-labels", "age")
+    expected = cs.top_pairs(frame.astype({"age": "category"}), control=["arm", "age"])
+    np.testing.assert_allclose(outcome.frame.r, expected.r)
+    assert "quantities" not in outcome.err
+
+
+def test_a_notice_names_covariates_that_may_be_codes(frame, caplog):
+    cs.top_pairs(frame, control=["arm", "age", "a"])
+    assert "taken as quantities: age." in caplog.text
+
+
 def test_dropping_keeps_the_covariates(command, frame):
     assert command("drop", "all.csv", "--control", "age", "--above", 0, "-o", "few.csv").status == 0
     assert list(pd.read_csv("few.csv"))[2:] == ["arm", "age"]

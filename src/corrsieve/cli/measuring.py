@@ -67,6 +67,10 @@ class Measuring(Method):
     control: Annotated[
         list[str] | None, option(_PANEL, "COL", "Take out what these explain, as a,b. Repeatable.")
     ] = None
+    control_labels: Annotated[
+        list[str] | None,
+        option(_PANEL, "COL", "As --control, where numbers are labels, such as batches 1 to 5."),
+    ] = None
     control_file: Annotated[
         str | None, option(_PANEL, "FILE", "Covariates for the same rows: all, or --control's.")
     ] = None
@@ -82,10 +86,8 @@ class Measuring(Method):
         from corrsieve.tables.storage import read_columns
 
         keywords = self.keywords() | {"gaps": self.gaps.value}
-        if self.control or self.control_file:
-            table, keywords["control"] = described(
-                "control", self.control, self.control_file, source, table
-            )
+        if self.control or self.control_labels or self.control_file:
+            table, keywords["control"] = self._covariates(source, table)
         if self.weights is None:
             return table, keywords
         positions = source.whole.find([self.weights])
@@ -95,6 +97,18 @@ class Measuring(Method):
         return table.without(positions), keywords | {
             "sample_weight": read_columns(column.values)[0]
         }
+
+    def _covariates(self, source: "InputFile", table: "Table") -> "tuple[Table, Variables]":
+        from corrsieve.queries.covariates import Variables
+
+        path, labels, others = self.control_file, Variables(), Variables()
+        if self.control_labels:
+            table, labels = described("control", self.control_labels, path, source, table)
+        if self.control or not labels:
+            table, others = described("control", self.control, path, source, table)
+        named = {each.name for each in labels}
+        rest = (each for each in others if each.name not in named)
+        return table, Variables([*(each.as_labels() for each in labels), *rest])
 
 
 def described(

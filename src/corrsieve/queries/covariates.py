@@ -37,6 +37,17 @@ class Variable:
             raise InputError(f"the column {name!r} holds neither numbers nor labels") from None
         return cls(name, np.where(codes < 0, np.nan, codes), list(labels))
 
+    def as_labels(self) -> "Variable":
+        return self if self.labels is not None else self.of_labels(self.name, self.values)
+
+    @property
+    def may_be_codes(self) -> bool:
+        """Whether it looks like numbered batches: a few values, counted from 0 or 1."""
+        levels = np.unique(self.values[~np.isnan(self.values)])
+        if self.labels is not None or not 3 <= len(levels) <= min(30, len(self.values) / 3):
+            return False
+        return levels[0] in (0, 1) and bool((np.diff(levels) == 1).all())
+
 
 class Variables(tuple[Variable, ...]):
     """Variables that are already read, and known to have the table's rows."""

@@ -1,5 +1,6 @@
 """The rows that take part, with their weights and covariates."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,10 @@ from corrsieve.runtime.memory import format_size
 
 # The covariates, their basis, and the copies that finding it takes.
 _BYTES_PER_COVARIATE_VALUE = 48
+_TAKEN_AS_NUMBERS = (
+    "covariates taken as quantities: %s. Numbered batches must be given as categories, or with "
+    "--control-labels"
+)
 
 
 def make_design(
@@ -31,6 +36,8 @@ def make_design(
         if (gaps := method.is_gap(covariate.values)).all():
             raise InputError(f"the covariate {covariate.name!r} has no values")
         usable &= ~gaps
+    if coded := [str(covariate.name) for covariate in covariates if covariate.may_be_codes]:
+        logging.getLogger("corrsieve").warning(_TAKEN_AS_NUMBERS, ", ".join(coded[:5]))
     if len(rows := np.flatnonzero(usable)) < 2:
         return rows, None
     weights = weights[rows] / weights[rows].max()
