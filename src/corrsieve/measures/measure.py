@@ -1,9 +1,9 @@
 """Pearson's r and the cosine, and what every other method may change about them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from corrsieve.runtime.threads import Team, spans
 from corrsieve.tables.source import Source
 from corrsieve.tables.storage import ALL, Matrix, held, read_block, read_columns
 from corrsieve.tables.views import pick_columns
+
+if TYPE_CHECKING:
+    from corrsieve.measures.tiles import Block, Tile
 
 _CACHED_VALUES = 1 << 15
 
@@ -47,12 +50,15 @@ class Prepared(NamedTuple):
     leverage : ndarray of shape (n_columns,)
         With a design: `Design.leverage` of each column's gaps. A column that loses the squares E to
         a partner's gaps moves, besides, by at most √(E · partner's / (1 - partner's - own)).
+    levels : ndarray of shape (n_columns,) or None
+        As in `Source`.
     """
 
     values: Matrix
     recoded: Matrix
     drift: np.ndarray
     leverage: np.ndarray
+    levels: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,6 +98,15 @@ class Measure:
     ranks: ClassVar[bool] = False
     # Whether losing rows changes only a column's mean and length, which tiles allow for exactly.
     linear: ClassVar[bool] = True
+    # Whether text columns are read for it, and whether any were. With categories no cosine bounds
+    # r, so every pair is visited by `tile`, and the law of r under chance is not known.
+    takes_labels: ClassVar[bool] = False
+    has_categories: ClassVar[bool] = False
+
+    @classmethod
+    def suited_to(cls, sources: Sequence[Source], options: Mapping[str, Any]) -> "type[Measure]":
+        """The class for these columns. It may refuse options that they give no meaning."""
+        return cls
 
     @classmethod
     def default_min_nonzero(cls, n_rows: int) -> int:
@@ -213,6 +228,10 @@ class Measure:
         own, other = to_units(x, self.centre), to_units(y, self.centre)
         varies = (own.squares > 0) & (other.squares > 0)
         return np.where(varies, (x * y).sum(axis=1), np.nan), own.present
+
+    def tile(self, left: "Block", right: "Block", team: Team) -> "Tile":
+        """All the pairs between two blocks, for a measure that `has_categories`."""
+        raise NotImplementedError
 
     def pair_kernel(self, columns: np.ndarray) -> PairKernel:
         """A compiled `correlate` for pairs among these recoded columns, which it may write over."""

@@ -14,7 +14,7 @@ _SPARSE_COST = 60
 
 def is_product(measure: Measure) -> bool:
     """Whether r is the cosine of the vectors that `refit` gives."""
-    return type(measure).correlate is Measure.correlate
+    return type(measure).correlate is Measure.correlate and not measure.has_categories
 
 
 def sparse_correlations(matrices: Sequence[Any], centre: bool) -> np.ndarray | None:

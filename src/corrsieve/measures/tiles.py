@@ -50,13 +50,16 @@ class Block:
         self.matrix, self.span, self.measure, self.slab = prepared.values, span, measure, slab
         self.drift, self.width = prepared.drift[span], span.stop - span.start
         self.leverage = prepared.leverage[span]
+        self.levels = (
+            np.zeros(self.width, int) if prepared.levels is None else prepared.levels[span]
+        )
         self.correlations: np.ndarray | None = None
         self._kept: tuple[np.ndarray, np.ndarray] | None = None
         if measure.n_rows * self.width <= slab:
             values = read_columns(self.matrix, ALL, span)
             self._kept = values, np.isfinite(values)
             self.moments = to_units(values, measure.centre)
-        elif not (at_once and self._correlate_at_once(team)):
+        elif measure.has_categories or not (at_once and self._correlate_at_once(team)):
             self.moments = self._measure(ALL, team)
         self.gappy = np.flatnonzero(self.moments.present < measure.n_rows)
 
@@ -111,6 +114,8 @@ def correlate(left: Block, right: Block, team: Team) -> Tile:
 
     The radius is 0, but for a proxy, or gaps that leave little of a column or change its shape.
     """
+    if left.measure.has_categories:
+        return left.measure.tile(left, right, team)
     tile = _cosines(left, right, team)
     if (proxy := left.measure.proxy) is None:
         return tile
