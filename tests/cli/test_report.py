@@ -68,6 +68,17 @@ def test_the_printed_recipes_keep_what_was_counted(command, table, options):
         }
 
 
+def test_numbered_batches(command, table):
+    command("report", "my data.csv", "-o", "summary.json", "--control-labels", "w")
+    step = summary()["dropping"]["steps"][3]
+    listed = command(*shlex.split(step["command"])[1:]).frame
+    r = sorted(each["r"] for each in step["dropped"])
+    assert sorted(listed["r"]) == pytest.approx(r, abs=1e-6)
+    assert "with 'w' as categories" in step["python"]
+    exec(step["python"], given := {"cs": cs, "control": table[["w"]].astype(str)})
+    assert len(given["kept"]) == step["kept"] + 2  # The covariate and the text stay too.
+
+
 def write_tenx(values):
     Path("in").mkdir()
     mmwrite("in/matrix.mtx", sparse.coo_array(values))

@@ -333,6 +333,11 @@ def test_each_section_follows_the_options(frame, options):
     assert target.features.listed[0].right.name in ("a1", "a2", "gappy")
 
 
+def test_a_notice_on_covariates_is_given_once(frame, caplog):
+    cs.report(frame.assign(batch=np.arange(120) % 4), control="batch")
+    assert caplog.text.count("taken as quantities") == 1
+
+
 def test_credit_has_the_articles_groups(shared):
     groups = Survey(shared / "data" / "credit.csv").groups.listed
     assert sorted(round(group.effective_columns, 2) for group in groups) == [1.21, 1.87]

@@ -59,6 +59,7 @@ def report(
     options |= window | resources.keywords() | {"min_nonzero": min_nonzero}
     flags = {
         "control": [each.name for each in options["control"]] if measuring.control else None,
+        "control_labels": listed(measuring.control_labels, source),
         "control_file": measuring.control_file,
         "weights": measuring.weights,
         "loci": windows.loci,

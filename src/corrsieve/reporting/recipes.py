@@ -16,7 +16,11 @@ from corrsieve.tables import Table
 
 _USUAL = {"method": "pearson", "min_overlap": None, "gaps": "pairwise", "window": None}
 # The keywords that hold data, and the command's flags that can say where to find it.
-_FLAGS = {"control": ("control", "control_file"), "sample_weight": ("weights",), "loci": ("loci",)}
+_FLAGS = {
+    "control": ("control", "control_labels", "control_file"),
+    "sample_weight": ("weights",),
+    "loci": ("loci",),
+}
 _MEANINGS = {
     "y": "the target",
     "control": "a table of the covariates",
@@ -76,7 +80,9 @@ class Recipe:
         # What comes from columns of the data itself.
         own: dict[str, list[Any]] = {"y": self.targets, "sample_weight": [weights] * bool(weights)}
         is_plain = not (self._reading or any(own.values()))
-        if path and not control:
+        if labels := self.flags.get("control_labels"):
+            own["labels"] = [] if path else [*dict.fromkeys([*labels, *(control or ())])]
+        elif path and not control:
             keywords["control"] = repr(str(path))
         elif control and not path and (is_plain or not self._file):
             keywords["control"] = repr(control)
@@ -98,8 +104,10 @@ class Recipe:
         whole = self.source.whole if self.source and self._file else None
         is_there = whole and columns and all(map(whole.has, columns))
         if not (whole and columns and is_there) or whole.select(whole.find(columns)).skipped:
-            named = columns or (keyword == "control" and self.flags.get("control")) or ()
+            flags = self.flags if keyword == "control" else {}
+            named, labels = columns or flags.get("control") or (), flags.get("control_labels") or ()
             which = f" ({', '.join(map(repr, named))})" * bool(named)
+            which += f", with {', '.join(map(repr, labels))} as categories" * bool(labels)
             return f"# {keyword} is {_MEANINGS[keyword]}{which}."
         reading = {name: value for name, value in self._reading.items() if name != "exclude"}
         as_vector = ".to_pandas().iloc[:, 0]" * (keyword == "sample_weight")

@@ -11,7 +11,7 @@ from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
 from corrsieve.files.options import ReadOptions
 from corrsieve.queries.checks import require_known, whole_number
-from corrsieve.queries.covariates import read_variables
+from corrsieve.queries.covariates import Variable, Variables, read_variables
 from corrsieve.queries.grouping.clustering import groups
 from corrsieve.queries.grouping.result import Groups
 from corrsieve.queries.options import Options
@@ -63,6 +63,12 @@ class ReportOptions(Options, total=False):
     min_nonzero: int | None
 
 
+class _Announced(Variable):
+    """A covariate on which the report's first request has given any notice that is due."""
+
+    may_be_codes = False
+
+
 class Survey:
     """It has the sections of a `Summary`. `report` describes the options.
 
@@ -97,10 +103,12 @@ class Survey:
         flags = flags_for(given, options, table) if flags is None else flags
         self._recipe = Recipe(self.source, dict(options), flags, names)
         options.pop("loci", None)
-        self._scoring, self._searching = options, options | {"min_nonzero": least}
         # A target has no place in a window.
         self._paired = self.table if options["window"] in (None, "all") else self._features
-        self._request = Request(self._paired, self._searching)
+        self._request = Request(self._paired, options | {"min_nonzero": least})
+        if covariates := options.get("control"):
+            options["control"] = Variables(_Announced(**vars(each)) for each in covariates)
+        self._scoring, self._searching = options, options | {"min_nonzero": least}
         self._lister = Lister(self._request, self._searching)
         self._measure = self._request.job.measure
         self.method = self._measure.name
