@@ -10,6 +10,7 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
 from corrsieve.files.options import ReadOptions
+from corrsieve.measures.methods import METHODS, method_named
 from corrsieve.queries.checks import require_known, whole_number
 from corrsieve.queries.covariates import Variable, Variables, read_variables
 from corrsieve.queries.grouping.clustering import groups
@@ -48,6 +49,7 @@ from corrsieve.reporting.summary import (
 from corrsieve.reporting.wording import settings_of
 from corrsieve.tables import Table
 from corrsieve.tables.genotypes.matrix import Genotypes
+from corrsieve.tables.table import NOT_NUMERIC
 
 _THRESHOLDS = 0.99, 0.95, 0.9, 0.8, 0.7
 # This keeps the page under 3 MB, apart from its index.
@@ -67,6 +69,18 @@ class _Announced(Variable):
     """A covariate on which the report's first request has given any notice that is due."""
 
     may_be_codes = False
+
+
+def _refuse_categories(method: Any, table: Table) -> None:
+    """The page needs p-values and plots, which pairs with a category lack."""
+    takes_labels = (
+        isinstance(method, str) and method in METHODS and method_named(method).takes_labels
+    )
+    if takes_labels and (NOT_NUMERIC in table.skipped.values() or table.levels is not None):
+        raise InputError(
+            f"a report cannot compare text columns, as method {method!r} would: leave those out, "
+            "or use the pairs, groups and dropping on their own"
+        )
 
 
 class Survey:
@@ -105,6 +119,7 @@ class Survey:
         options.pop("loci", None)
         # A target has no place in a window.
         self._paired = self.table if options["window"] in (None, "all") else self._features
+        _refuse_categories(options.get("method"), self.table)
         self._request = Request(self._paired, options | {"min_nonzero": least})
         if covariates := options.get("control"):
             options["control"] = Variables(_Announced(**vars(each)) for each in covariates)
