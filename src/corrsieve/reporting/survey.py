@@ -10,7 +10,7 @@ import numpy as np
 from corrsieve.errors import InputError
 from corrsieve.files import InputFile, as_table
 from corrsieve.files.options import ReadOptions
-from corrsieve.measures.methods import METHODS, method_named
+from corrsieve.measures.measure import Measure
 from corrsieve.queries.checks import require_known, whole_number
 from corrsieve.queries.covariates import Variable, Variables, read_variables
 from corrsieve.queries.grouping.clustering import groups
@@ -71,15 +71,12 @@ class _Announced(Variable):
     may_be_codes = False
 
 
-def _refuse_categories(method: Any, table: Table) -> None:
+def _refuse_categories(measure: Measure, table: Table) -> None:
     """The page needs p-values and plots, which pairs with a category lack."""
-    takes_labels = (
-        isinstance(method, str) and method in METHODS and method_named(method).takes_labels
-    )
-    if takes_labels and (NOT_NUMERIC in table.skipped.values() or table.levels is not None):
+    if measure.has_categories or (measure.takes_labels and NOT_NUMERIC in table.skipped.values()):
         raise InputError(
-            f"a report cannot compare text columns, as method {method!r} would: leave those out, "
-            "or use the pairs, groups and dropping on their own"
+            f"a report cannot compare text columns, as method {measure.name!r} would: leave "
+            "those out, or use the pairs, groups and dropping on their own"
         )
 
 
@@ -119,7 +116,6 @@ class Survey:
         options.pop("loci", None)
         # A target has no place in a window.
         self._paired = self.table if options["window"] in (None, "all") else self._features
-        _refuse_categories(options.get("method"), self.table)
         self._request = Request(self._paired, options | {"min_nonzero": least})
         if covariates := options.get("control"):
             options["control"] = Variables(_Announced(**vars(each)) for each in covariates)
@@ -127,6 +123,7 @@ class Survey:
         self._lister = Lister(self._request, self._searching)
         self._measure = self._request.job.measure
         self.method = self._measure.name
+        _refuse_categories(self._measure, self.table)
 
     def summary(self, title: str) -> Summary:
         targets = self.targets  # First, as a bad target should be refused before the long work.
