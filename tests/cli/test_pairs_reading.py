@@ -77,3 +77,10 @@ def test_genotypes_with_a_gap_code(command, shared):
     genotypes = np.load(arguments[1])["X"]
     carried = (genotypes > 0).sum(axis=0) >= 3
     assert (carried[found["left"]] & carried[found["right"]]).sum() == 1955
+
+
+@pytest.mark.parametrize(("head", "hinted"), [("name", True), ("IID", False), ("sample_id", False)])
+def test_a_long_table_of_people_needs_no_turning(command, head, hinted):
+    lines = [f"{head},a,b", *(f"p{row},{row % 7},{row % 11}" for row in range(1200))]
+    Path("long.csv").write_text("\n".join(lines))
+    assert ("--transpose" in command("pairs", "long.csv").err) == hinted

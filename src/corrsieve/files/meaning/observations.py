@@ -15,6 +15,7 @@ _VARIABLE = re.compile(
     r"(?i)(?<![a-z])(gene|probe|transcript|protein|peptide|metabolite|snp|variant|feature|otu)"
     r"(?:s|id|name|symbol|set)?(?![a-z])"
 )
+_OBSERVATION = re.compile(r"(?i)(?<![a-z])(iid|sample|subject|patient|person|donor|cell|barcode)")
 _VARIABLE_ID = re.compile(r"ENS[A-Z]*[GTP]\d{6}|rs\d+$|cg\d{8}|ILMN_\d|.*_at$|[NX][MR]_\d")
 _DATE = re.compile(r"\d+[-/.]\d+")
 
@@ -60,6 +61,7 @@ def rows_seem_to_be(table: Table) -> str:
         return f"{word[1].lower()}s"
     labels = [str(label) for label in table.row_labels[:20]]
     is_long = table.n_rows >= max(1000, 20 * table.width) and len(table.skipped) <= 2
+    is_long = is_long and not _OBSERVATION.search(" ".join(heads))
     if all(map(_VARIABLE_ID.match, labels)) or (is_long and not any(map(_is_serial, labels))):
         return "variables"
     return ""
