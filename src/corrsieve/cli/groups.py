@@ -64,7 +64,7 @@ def groups(
     options |= {"threshold": above}
     with cluster.client() as client:
         found = clustering.groups(table, client=client, device=device, **options)
-    notice_skipped((found.skipped, found.names))
+    notice_skipped((found.skipped, found.names), could_mix=True)
     if output.is_table and output.output is None and output.format is None:
         _show_largest(found, output)
     else:

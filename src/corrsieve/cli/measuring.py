@@ -83,11 +83,13 @@ class Measuring(Method):
 
     def apply(self, source: "InputFile", table: "Table") -> "tuple[Table, dict[str, Any]]":
         """The table without the columns that these options use up, and the library's keywords."""
+        from corrsieve.queries.categories import with_categories
         from corrsieve.tables.storage import read_columns
 
         keywords = self.keywords() | {"gaps": self.gaps.value}
         if self.control or self.control_labels or self.control_file:
             table, keywords["control"] = self._covariates(source, table)
+        table = with_categories(source, table, self.method)
         if self.weights is None:
             return table, keywords
         positions = source.whole.find([self.weights])

@@ -28,8 +28,12 @@ def notice(message: str) -> None:
     print(f"corrsieve: {printable(message)}", file=sys.stderr)
 
 
-def notice_skipped(*tables: tuple[Mapping[int, str], Sequence[Hashable] | None]) -> None:
+def notice_skipped(
+    *tables: tuple[Mapping[int, str], Sequence[Hashable] | None], could_mix: bool = False
+) -> None:
     """One short notice for the skipped columns, and the names, of each table."""
+    from corrsieve.tables.table import NOT_NUMERIC
+
     by_reason: dict[str, list[Hashable]] = {}
     for skipped, names in tables:
         for position, reason in sorted(skipped.items()):
@@ -39,6 +43,8 @@ def notice_skipped(*tables: tuple[Mapping[int, str], Sequence[Hashable] | None])
         shown = ", ".join(str(name)[:40] for name in found[:_NAMES_IN_A_NOTICE])
         more = len(found) - _NAMES_IN_A_NOTICE
         parts.append(f"{shown}{f' and {more:,} more' if more > 0 else ''} ({reason})")
+    if could_mix and NOT_NUMERIC in by_reason:
+        parts.append("--method mixed compares text columns too")
     if count := sum(map(len, by_reason.values())):
         notice(f"skipped {counted(count, 'column')}: {'; '.join(parts)}")
 

@@ -53,6 +53,8 @@ def choose_route(sources: Sequence[Source], pairs: int, job: Job) -> Route:
     n_rows, width, budget, tuning = job.n_rows, sum(map(len, sources)), job.budget, job.tuning
     # The tiles of BLAS are runs of ids, which a window thins out only if they are runs of places.
     is_ordered = Scope.of(sources, job.window).is_ordered
+    if job.measure.has_categories:
+        tuning = replace(tuning, screen="blas")
     if tuning.screen is None and card.serves(sources, job):
         # The sieve takes the columns with gaps, so a shard must fit that too.
         sieved = replace(job, tuning=replace(tuning, screen="sieve"))

@@ -227,6 +227,11 @@ class InputFile:
                 table = with_gaps(table, options.missing_numbers)
             return table if options.names is None else _named(table, options)
 
+    def arrow_column(self, position: int) -> Any:
+        """A column of a Parquet or Feather file, as it is stored."""
+        with self._explaining():
+            return self._columnar.column(position)
+
     @property
     def list_column(self) -> str | None:
         """The Parquet or Feather column whose lists are the rows of the file's table, if any."""

@@ -12,6 +12,7 @@ from corrsieve.engine.grades import SIGNS
 from corrsieve.errors import InputError
 from corrsieve.files import as_table
 from corrsieve.learn.inputs import checked_count, refusing_input
+from corrsieve.queries.categories import with_categories
 from corrsieve.queries.checks import checked_threshold
 from corrsieve.queries.covariates import read_variables
 from corrsieve.queries.options import Gaps, Sign, SignedOptions
@@ -53,7 +54,7 @@ class _Selector(SelectorMixin, Stored, BaseEstimator):
         if options["control"] is not None:
             holder = X if _is_frame(X) else table
             table, options["control"] = read_variables("control", options["control"], holder, table)
-        return table, options
+        return with_categories(X, table, options.get("method", "pearson")), options
 
     def _check_names(self, frame: Any, reset: bool) -> None:
         """Names may repeat, which scikit-learn's own check refuses."""

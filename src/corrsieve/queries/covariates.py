@@ -59,6 +59,10 @@ def opened(data: Any, max_memory: int | str | None = None) -> tuple[Any, Table]:
     """What holds the text columns of `data`, and its table. A file is read once."""
     if isinstance(data, str | os.PathLike):
         data = InputFile(data, ReadOptions(max_memory=max_memory))
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "__getitem__"):
+        import pyarrow as pa
+
+        data = pa.table(data)  # A stream can be read only once.
     return data, data.table() if isinstance(data, InputFile) else as_table(data, max_memory)
 
 
@@ -151,12 +155,12 @@ def _columns(holder: Any, table: Table, positions: list[int]) -> Variables:
     return Variables(
         Variable(table.name_of(position), numbers[position])
         if position in numbers
-        else Variable.of_labels(table.name_of(position), _cells(holder, table, position))
+        else Variable.of_labels(table.name_of(position), cells_of(holder, table, position))
         for position in positions
     )
 
 
-def _cells(holder: Any, table: Table, position: int) -> Any:
+def cells_of(holder: Any, table: Table, position: int) -> Any:
     """A column that is not numeric."""
     cells: Any = None
     if isinstance(holder, InputFile):

@@ -6,7 +6,7 @@ from typing import Any
 from corrsieve.engine.grades import SIGNS
 from corrsieve.engine.scheduler import Scheduler
 from corrsieve.errors import InputError
-from corrsieve.files import as_table
+from corrsieve.queries.categories import with_categories
 from corrsieve.queries.checks import one_of, require_known
 from corrsieve.queries.covariates import opened, read_variables
 from corrsieve.queries.options import SearchOptions, make_job
@@ -21,7 +21,7 @@ def read_tables(data: Any, options: Any) -> tuple[Any, Table, dict[str, Any]]:
     (holder, table), options = opened(data, options.get("max_memory")), dict(options)
     if options.get("control") is not None:
         table, options["control"] = read_variables("control", options["control"], holder, table)
-    return holder, table, options
+    return holder, with_categories(holder, table, options.get("method", "pearson")), options
 
 
 class Request:
@@ -38,7 +38,7 @@ class Request:
             options = options | {"min_nonzero": 0}
         against, self.progress = options.get("against"), options.get("progress")
         _, table, options = read_tables(data, options)
-        others = [] if against is None else [as_table(against, options.get("max_memory"))]
+        others = [] if against is None else [read_tables(against, options | {"control": None})[1]]
         tables = with_loci([table, *others], options)
         indexed = all(hasattr(each, "iloc") for each in (data, against))
         self.tables, among = in_line(tables, indexed, among)

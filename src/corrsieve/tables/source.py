@@ -23,17 +23,21 @@ class Source:
         Where each column lies on the line along which windows are measured.
     large_integers : dict
         As in `Table`.
+    levels : ndarray of shape (n_columns,) or None
+        How many levels each category has, and 0 for a number. None if the table has no category.
     """
 
     matrix: Matrix
     ids: np.ndarray
     places: np.ndarray
     large_integers: dict[int, np.ma.MaskedArray]
+    levels: np.ndarray | None = None
 
     @classmethod
     def of(cls, table: Table) -> Self:
         ids = np.arange(len(table.positions))
-        return cls(table.values, ids, table.positions, table.large_integers)
+        levels = None if table.levels is None else table.levels[table.positions]
+        return cls(table.values, ids, table.positions, table.large_integers, levels)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -69,6 +73,7 @@ class Source:
             ids=self.ids[columns],
             places=self.places[columns],
             large_integers={int(at): large[columns[at]] for at in found},
+            levels=None if self.levels is None else self.levels[columns],
         )
 
     def on_rows(self, rows: np.ndarray) -> Self:

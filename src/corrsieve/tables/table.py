@@ -44,6 +44,8 @@ class Table(Stored):
         What the reader of a file had to judge, such as a row of totals that it left out.
     loci : Loci or None
         The chromosome and position of each of the `width` columns, as genotype files give them.
+    levels : ndarray of shape (width,) or None
+        For `method="mixed"`: the levels of each category that `values` numbers from 1, or 0.
     """
 
     values: Matrix
@@ -55,6 +57,7 @@ class Table(Stored):
     large_integers: dict[int, np.ma.MaskedArray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     loci: Loci | None = None
+    levels: np.ndarray | None = None
 
     @classmethod
     def of(cls, values: Matrix) -> "Table":

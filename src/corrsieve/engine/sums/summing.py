@@ -85,7 +85,7 @@ def _sum_stretch(work: Work) -> Sums:
 
 def _cheapest(work: Work) -> SummerName:
     job, width = work.job, len(work.source)
-    if job.window is not None or job.measure.proxy is not None:
+    if job.window is not None or job.measure.proxy is not None or job.measure.has_categories:
         return "pairs"
     may_be_sparse = work.source.is_sparse and job.measure.stays_sparse
     if job.tuning.summer is not None and (may_be_sparse or job.tuning.summer != "sparse"):

@@ -38,6 +38,7 @@ class Columnar:
     """A file's `table`, not yet transposed. `file` is a path, or a stream of the file's bytes.
 
     `list_column` names the column of lists that the table was made of, if any.
+    `column(position)` gives any column as Arrow has it.
     """
 
     def __init__(self, file: Any, kind: str, options: ReadOptions) -> None:
@@ -52,7 +53,7 @@ class Columnar:
         self._read_whole(read_arrow(file, kind))
 
     def _read_whole(self, whole: Any) -> None:
-        self._schema, self._column = whole.schema, whole.column
+        self._schema, self.column = whole.schema, whole.column
         self._build(lambda: from_arrow(whole), whole.column, whole.num_rows)
 
     def _read_parquet(self, file: Any, opened: Any) -> None:
@@ -68,8 +69,12 @@ class Columnar:
             return
         leaves = _leaves(self._schema.types)
 
-        def column(position: int) -> Any:
+        def column(position: int, opened: Any = opened) -> Any:
             return opened.reader.read_all(list(range(*leaves[position : position + 2]))).column(0)
+
+        def reopened(position: int) -> Any:
+            with stored.open_parquet(file) as again:
+                return column(position, again)
 
         def sample(position: int) -> Any:
             groups = range(metadata.num_row_groups)
@@ -84,8 +89,9 @@ class Columnar:
             blocks = ((np.array(places)[at], block) for at, block in arrow_blocks(numbers))
             return join(blocks, (metadata.num_rows, len(leaves) - 1), self._schema.names)
 
-        self._column = column
+        self.column = column
         self._build(plain, sample, metadata.num_rows)
+        self.column = reopened
 
     def _build(self, plain: Callable[[], Table], sample: Callable[[int], Any], n_rows: int) -> None:
         options, types, names = self._options, self._schema.types, self._schema.names
@@ -101,7 +107,7 @@ class Columnar:
         else:
             cells = n_rows * lengths[chosen]
             options.require_room(_BYTES_PER_CELL * cells, f"its {cells:,} cells", _AS_ARRAY)
-            table = from_lists(self._column(names.index(chosen)))
+            table = from_lists(self.column(names.index(chosen)))
             table = replace(table, row_labels=self._labels_beside_lists())
             notes = [f"read the lists in {chosen!r} as the data (--key none reads the rest)"]
         self.table = replace(table, notes=(*table.notes, *notes))
@@ -130,7 +136,7 @@ class Columnar:
         if not places:
             return table
         skipped = table.skipped | dict.fromkeys(places, ROW_LABELS)
-        levels = [self._column(p).to_pylist() for p in (places if choice is None else places[:1])]
+        levels = [self.column(p).to_pylist() for p in (places if choice is None else places[:1])]
         labels = levels[0] if len(levels) == 1 else list(zip(*levels, strict=True))
         return replace(table.without(places), row_labels=labels, skipped=skipped)
 

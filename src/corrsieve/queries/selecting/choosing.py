@@ -4,6 +4,7 @@ import numpy as np
 
 from corrsieve.engine.candidates import Candidates, stable_order
 from corrsieve.queries.request import Request
+from corrsieve.queries.selecting.directions import explained
 from corrsieve.queries.selecting.greedy import Graph, Greedy
 from corrsieve.queries.selecting.links import Linker, strongest
 from corrsieve.runtime.threads import spans
@@ -68,5 +69,6 @@ def _without_repeats(
         halves = lists[: len(lists) // 2], lists[len(lists) // 2 :]
         return [places for half in halves for places in _without_repeats(source, half, k, repeats)]
     links = Candidates.join([listed[0], listed[0].turned()])
-    graph = Graph(links.left, links.right, len(columns))
+    links = explained(links, *[source.pick(columns)] * 2)
+    graph = Graph(links.right, links.left, len(columns))
     return [graph.turns_kept(np.searchsorted(columns, each), k) for each in lists]

@@ -10,6 +10,7 @@ from corrsieve.engine.grades import OPEN
 from corrsieve.engine.scope import Scope
 from corrsieve.engine.screens.integers.packing import packed_if_able
 from corrsieve.measures.verdicts import Verdict
+from corrsieve.queries.selecting.directions import binding, explained
 from corrsieve.queries.selecting.links import Linker
 from corrsieve.tables.genotypes.matrix import Genotypes
 from corrsieve.tables.source import Source, numbered
@@ -60,6 +61,7 @@ class Partners:
         self._grades, self._sign = np.full(width, OPEN), sign
 
     def offer(self, columns: Source, partners: Source, links: Candidates) -> None:
+        links = explained(links, columns, partners)
         left, right = columns.ids[links.left], partners.ids[links.right]
         grades = links.worst(self._sign, right)
         np.maximum.at(self._grades, left, grades)
@@ -81,7 +83,7 @@ class Greedy:
     partners : Partners
         A kept partner of each dropped column, which is the strongest one if `explain` was asked.
     links : Candidates or None
-        All the links, if one search could list them.
+        All the links that can drop a column, if one search could list them.
     """
 
     def __init__(
@@ -114,10 +116,11 @@ class Greedy:
             self._settle_halves(source, ranks, share)
             return None
         links, self.verdicts[source.ids] = listed
-        self.kept[source.ids] = kept = kept_by_links(links, listed[1], ranks, self._n_forced)
+        ruling = binding(links, source, ranks)
+        self.kept[source.ids] = kept = kept_by_links(ruling, listed[1], ranks, self._n_forced)
         for each in (links, links.turned()) if self._explain else ():
             self.partners.offer(source, source, each[~kept[each.left] & kept[each.right]])
-        return links
+        return ruling
 
     def _settle_halves(self, source: Source, ranks: np.ndarray, share: float) -> None:
         def link(columns: np.ndarray, partners: np.ndarray, share: float) -> None:

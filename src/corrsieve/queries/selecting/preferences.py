@@ -10,6 +10,7 @@ from corrsieve.measures.verdicts import count_gaps
 from corrsieve.queries.checks import one_of
 from corrsieve.queries.redundancy import tied_ranks
 from corrsieve.queries.request import Request
+from corrsieve.queries.selecting.directions import fineness
 from corrsieve.queries.selecting.links import strongest
 from corrsieve.queries.selecting.targets import UnusableTargetError, target_source
 from corrsieve.tables.genotypes.frequencies import minor_frequencies
@@ -42,6 +43,9 @@ def rank_columns(
     if name in ("auto", "fewest_gaps"):
         gaps = count_gaps(source.matrix, request.job.measure.is_gap)
         keys.append(gaps if name == "fewest_gaps" else _tiers(gaps, _CLEARLY_MORE * source.n_rows))
+    if name == "auto" and source.levels is not None:
+        # A category can stand for a coarser one or a number, so it goes before them.
+        keys.append(-fineness(source))
     if name == "target" and y is None:
         raise InputError("prefer='target' requires y to be passed, but the target y is None")
     if name in ("auto", "target") and y is not None:
