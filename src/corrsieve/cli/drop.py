@@ -119,7 +119,9 @@ def drop(
 
     from corrsieve.queries.collinear.pruning import drop_collinear
     from corrsieve.queries.selecting.dropping import drop_correlated
+    from corrsieve.tables.table import NOT_NUMERIC
 
+    texts = [*table.skipped.values()].count(NOT_NUMERIC)
     options |= resources.keywords() | {"keep": forced}
     options |= window | {"prefer": prefer.name.lower(), "y": y}
     if priority is not None:
@@ -140,6 +142,8 @@ def drop(
     del source, table, copy  # Millions of variants leave little room to write the list.
     if str(output) not in _STANDARD_OUTPUT:
         _show(selection, Output(None, format), abridged=format is None)
+    if max_vif is None and texts:
+        notice(f"kept {counted(texts, 'text column')} unseen: --method mixed compares those too")
     notice(selection.summary())
     if output is None:
         notice("wrote nothing: -o FILE writes the kept columns")

@@ -95,7 +95,8 @@ def redundancy(
         (
             {at: why for each in found.values() for at, why in each.skipped.items()},
             source.whole.names,
-        )
+        ),
+        could_mix=True,
     )
     if output.is_ldsc:
         _write_ld_scores(table, found[None], output)

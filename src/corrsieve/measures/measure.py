@@ -207,7 +207,7 @@ class Measure:
         """Compiled code needs the columns in memory. Otherwise stored ones may stay on disk."""
         matrix, (drift, leverage) = self.recode(source, team, compiled), np.zeros((2, len(source)))
         if not self.reshapes:
-            return Prepared(matrix, matrix, drift, leverage)
+            return Prepared(matrix, matrix, drift, leverage, source.levels)
         vectors = np.empty(matrix.shape[::-1])
 
         def reshape(span: slice) -> None:

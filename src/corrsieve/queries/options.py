@@ -65,6 +65,7 @@ def make_job(
     rows unless they are all. Only rows that the mask `among` has can.
     """
     method = method_named(one_of("method", options.get("method", "pearson"), METHODS))
+    method = method.suited_to(sources, options)
     fills = one_of("gaps", options.get("gaps", "pairwise"), get_args(Gaps)) == "mean"
     weights, covariates = options.get("sample_weight"), options.get("control") or ()
     for name, given in ("sample_weight", weights is not None), ("control", len(covariates)):

@@ -46,6 +46,8 @@ def redundancy(data: Any, *, adjusted: bool = False, **options: Unpack[Options])
     if not isinstance(adjusted, bool | np.bool_):
         raise InputError(f"adjusted must be True or False, not {adjusted!r}")
     request = Request(data, options, Options)
+    if adjusted and request.job.measure.has_categories:
+        raise InputError("adjusted does not go with category columns, whose r is already corrected")
     table, measure, sums = request.table, request.job.measure, sums_of(request, bool(adjusted))
     scored = sums.verdicts == 0
     del request

@@ -46,7 +46,8 @@ def show_pairs(found: "Iterable[Pairs | DifferentialPairs]", output: Output) -> 
             yield last.columns(named)
             last = batch
         # Only the last batch knows every column that was skipped.
-        notice_skipped((last.skipped, last.left_names), (last.skipped_against, last.right_names))
+        sides = (last.skipped, last.left_names), (last.skipped_against, last.right_names)
+        notice_skipped(*sides, could_mix=hasattr(last, "test"))
         yield last.columns(named)
 
     if not output.write(columns(), "pair"):

@@ -86,6 +86,8 @@ def _tables(
     wanted: Wanted,
 ) -> "tuple[Table, Table | None, dict[str, Any], str]":
     """The two sides, the keywords for r, and a hint if the file seems to need --transpose."""
+    from corrsieve.queries.categories import with_categories
+
     source, other = (
         reading.open_both(file, against) if against else (reading.read(reading.source(file)), None)
     )
@@ -94,7 +96,7 @@ def _tables(
     if wanted.between is not None:
         labels = [wanted.between], wanted.between_file
         data, keywords["between"] = described("between", *labels, source, data)
-    partners = other.table() if other else None
+    partners = with_categories(other, other.table(), measuring.method) if other else None
     if not names:
         return data, partners, keywords, hint
     positions = data.find(names)

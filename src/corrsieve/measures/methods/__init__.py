@@ -15,6 +15,7 @@ METHODS = {
     "cosine": "corrsieve.measures.measure:Cosine",
     "bicor": "corrsieve.measures.methods.bicor:Bicor",
     "kendall": "corrsieve.measures.methods.kendall:Kendall",
+    "mixed": "corrsieve.measures.methods.mixed:Mixed",
 }
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from corrsieve.engine.scope import Scope
 from corrsieve.errors import InputError
-from corrsieve.files import as_table
 from corrsieve.queries.checks import one_of, require_known, whole_number
 from corrsieve.queries.covariates import Variables, read_variables
 from corrsieve.queries.differential.ranking import Contrasts, Ranking
@@ -63,7 +62,7 @@ def differential_pairs(
     table, variables = read_variables("between", between, holder, table)
     labels, masks = _two_groups(variables)
     if (against := options.get("against")) is not None:
-        shared["against"] = as_table(against, options.get("max_memory"))
+        shared["against"] = read_tables(against, options | {"control": None})[1]
         if hasattr(data, "iloc") and hasattr(against, "iloc"):
             match_rows(table, shared["against"], indexed=True)
     shared["sign"] = "both" if options.get("sign") is None else options["sign"]
@@ -123,6 +122,8 @@ def _request(table: Any, options: Any, label: Any, rows: np.ndarray) -> Request:
             if " rows" not in str(error):
                 raise
             raise type(error)(f"in the group {label!r}: {error}") from None
+        if request.job.measure.has_categories:
+            raise InputError("method 'mixed' has no test of a difference: use 'pearson'")
         count, freedom = request.job.n_rows, request.job.measure.freedom
     if count < _FEWEST_ROWS:
         raise InputError(f"a group needs at least four rows, and {label!r} has {count}")

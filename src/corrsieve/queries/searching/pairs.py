@@ -16,6 +16,8 @@ from corrsieve.tables.display import Shown, label_of
 # position of its table, and the labels that those numbers stand for, if any.
 Annotation = tuple[int, np.ndarray, Sequence[Hashable] | None]
 
+UNTESTED = "none"
+
 _ARRAYS = ("left", "right", "r", "n")
 _FORMATS = {"r": ".6f", "n": ",", "slope": ".4g", "slope_error": ".4g"}
 _FORMATS |= dict.fromkeys(("p_value", "p_adjusted", "q_value"), ".2g")
@@ -37,8 +39,8 @@ class Pairs(Shown):
         All the column names of the two tables, where they have names.
     shape : tuple of int
         The widths of the two tables.
-    test : {"tails", "t"}
-        What the p-values come from.
+    test : {"tails", "t", "none"}
+        What the p-values come from. With category columns they are NaN, and frames lack them.
     stats : dict
         `pairs` in all; how many were `ruled_out_by_band`, `ruled_out_by_tiles` and
         `ruled_out_by_estimate`; how many were left to be `checked`; the `kernel` and the `bridges`.
@@ -108,6 +110,8 @@ class Pairs(Shown):
             vars(self).update(_by_pair=found, _evidence=None)
         if "p_value" in self._by_pair:
             return self._by_pair
+        if self.test == UNTESTED:
+            return {"p_value": np.full(len(self), np.nan)}
         freedom = Freedom(*self._freedom)
         return self._by_pair | {"p_value": freedom.p_value(self.r, freedom.dimensions(self.n))}
 
@@ -190,8 +194,9 @@ class Pairs(Shown):
         """The columns of a frame or file. `label(names, positions)` makes one of names."""
         left, right = label(self.left_names, self.left), label(self.right_names, self.right)
         columns = {"left": left, "right": right, "r": self.r, "n": self.n}
-        columns |= {"p_value": self.p_value, "p_adjusted": self.p_adjusted}
-        columns |= dict(sorted(self._statistics.items()))  # q_value, slope and slope_error
+        if self.test != UNTESTED:
+            columns |= {"p_value": self.p_value, "p_adjusted": self.p_adjusted}
+            columns |= dict(sorted(self._statistics.items()))  # q_value, slope and slope_error
         for name, (side, numbers, labels) in self._by_column.items():
             own = numbers[self.right if side else self.left]
             columns[name] = own if labels is None else label(labels, own)

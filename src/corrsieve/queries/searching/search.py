@@ -19,7 +19,7 @@ from corrsieve.measures.significance.evidence import Evidence, Examiner, used
 from corrsieve.queries.checks import one_of
 from corrsieve.queries.options import SearchOptions
 from corrsieve.queries.request import Request
-from corrsieve.queries.searching.pairs import Pairs
+from corrsieve.queries.searching.pairs import UNTESTED, Pairs
 from corrsieve.queries.windows import loci_columns
 from corrsieve.runtime.progress import Progress
 from corrsieve.tables import Table
@@ -39,6 +39,10 @@ class Search(Request):
     def __init__(self, data: Any, options: Any, declared: type = PairOptions) -> None:
         self.test = one_of("test", options.get("test", TESTS[0]), TESTS)
         super().__init__(data, options, declared)
+        if self.job.measure.has_categories:
+            if "test" in options:
+                raise InputError("test does not go with category columns, which have no p-values")
+            self.test = UNTESTED
         is_regression = len(self.tables) == 2 or options.get("control") is not None
         self._slopes = is_regression and self.job.measure.linear
         self.widths = [len(source) for source in self.sources]
@@ -96,7 +100,7 @@ class Search(Request):
 
     def _evidence(self, found: Candidates, is_batch: bool) -> Evidence | None:
         varies = self.job.measure.freedom.varies(found.n < self.job.n_rows).any()
-        if self.test == "t" and not self._slopes and not varies:
+        if self.test != "tails" and not self._slopes and not varies:
             return None
         if is_batch and len(found):
             examiner = self._examiner_of_all

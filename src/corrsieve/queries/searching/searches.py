@@ -26,7 +26,8 @@ def top_pairs(data: Any, k: int = 10, **options: Unpack[PairOptions]) -> Pairs:
         All pairs are returned if there are fewer.
     against : like `data`, optional
         A second table with the same rows. Pairs then have one column from each.
-    method : {"pearson", "spearman", "cosine", "bicor", "kendall"}, default="pearson"
+    method : {"pearson", "spearman", "cosine", "bicor", "kendall", "mixed"}, default="pearson"
+        With "mixed", text and category columns take part too.
     sign : {"both", "positive", "negative"}, optional
         Rank by |r|, by r or by -r. By default "positive" for cosine, and otherwise "both".
     sample_weight : array-like of shape (n_rows,), optional

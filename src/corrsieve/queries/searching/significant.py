@@ -91,6 +91,8 @@ class _Discovery:
         if not isinstance(level, Real) or not 0 < float(level) < 1:
             raise InputError(f"{name} must be a number above 0 and below 1, not {level!r}")
         self._level, self.request = float(level), Search(data, options)
+        if self.request.job.measure.has_categories:
+            raise InputError(f"{name} does not go with category columns, which have no p-values")
         self._capacity = self.request.job.budget.pairs(_HELD_SHARE)
 
     def run(self, emit: Callable[[Pairs], None], heed: Callable[[], None]) -> None:
