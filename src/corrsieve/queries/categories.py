@@ -49,8 +49,9 @@ def _codes(holder: Any, table: Table, positions: list[int]) -> Iterator[np.ndarr
         return
     if isinstance(holder, Table | InputFile):
         raise InputError(
-            f"method 'mixed' needs the labels of {table.name_of(positions[0])!r}, which a report, "
-            "a transposed file and `read_table` do not keep: search the frame or the file itself"
+            "method 'mixed' cannot compare text columns in a report, a transposed file or what "
+            f"`read_table` returns, which lack the labels of {table.name_of(positions[0])!r}: "
+            "search the frame or the file itself"
         )
     if hasattr(holder, "lazy"):
         holder = holder.lazy().collect()
