@@ -342,6 +342,8 @@ def _within_memory(name: str) -> Iterator[None]:
             yield
     except NoRoomError as error:
         raise TooLargeError(f"{name}: {error}") from None
+    except TooLargeError:
+        raise
     except MemoryError:
         raise TooLargeError(f"{name}: out of memory: free some, or {IN_BLOCKS}") from None
 

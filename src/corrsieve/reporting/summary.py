@@ -227,6 +227,24 @@ class Sums:
 
 
 @dataclass(frozen=True)
+class Association:
+    column: Column
+    levels: int
+    partner: Column
+    r: float
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Of `count` text columns, `n_close` have a partner whose r is `close` or more."""
+
+    count: int
+    close: float
+    n_close: int
+    listed: list[Association]
+
+
+@dataclass(frozen=True)
 class Index:
     """Every column, by position. `names` has None for those that the options left out.
 
@@ -256,3 +274,4 @@ class Summary:
     sign: str = "both"
     settings: list[str] = field(default_factory=list)
     has_covariates: bool = False
+    categories: Categories | None = None

@@ -26,6 +26,7 @@ from corrsieve.queries.selecting.selection import Selection
 from corrsieve.queries.windows import default_window, with_loci
 from corrsieve.reporting.recipes import Recipe, flags_for
 from corrsieve.reporting.sections import drops
+from corrsieve.reporting.sections.categories import categories_of
 from corrsieve.reporting.sections.grouping import affordable, grouping_of, linked, members_of
 from corrsieve.reporting.sections.listing import Lister, defined
 from corrsieve.reporting.sections.ranking import by_reason, copy_sets, overview_of, ranking_of
@@ -100,7 +101,7 @@ class Survey:
             )
         if isinstance(data, str | os.PathLike):
             data = InputFile(data, ReadOptions(max_memory=options.get("max_memory")))
-        self.source = data if isinstance(data, InputFile) else None
+        self._holder, self.source = data, data if isinstance(data, InputFile) else None
         table = table or (self.source.table() if self.source else as_table(data))
         if options.get("control") is not None:
             table, options["control"] = read_variables("control", options["control"], data, table)
@@ -131,7 +132,8 @@ class Survey:
         sums = sums_of(self._usable, self._scoring, self._measure.freedom.fitted)
         settings = settings_of(self._scoring, self.table.n_rows - self._measure.n_rows)
         how = self._measure.default_sign, settings, self._measure.has_covariates
-        return Summary(title, self.method, *sections, sums, self._index(), *how)
+        categories = categories_of(self._holder, self._features, self._scoring)
+        return Summary(title, self.method, *sections, sums, self._index(), *how, categories)
 
     @cached_property
     def overview(self) -> Overview:

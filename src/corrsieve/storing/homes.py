@@ -39,6 +39,7 @@ HELPERS = {
     "_NumberVoter": "learn.neighbors",
     "_Skipped": "storing.retired",
     **dict.fromkeys(f"{_RECORDS} Dropped Index Inflation Sums".split(), "reporting.summary"),
+    **dict.fromkeys(["Association", "Categories"], "reporting.summary"),
 }
 
 # What format 1 named in each module. This never changes.
