@@ -127,7 +127,7 @@ def score_cases() -> Iterator[Race]:
     yield Race(
         "C², 2,000 columns of snps_t1d (13% gaps)",
         "`DataFrame.corr`, squared and summed",
-        lambda: cs.redundancy(calls()),
+        lambda: cs.redundancy(calls(), min_overlap=30),
         lambda: (pd.DataFrame(calls()).corr(min_periods=30) ** 2).sum().to_numpy(),
         same_gappy_scores,
         prepare=calls,

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import corrsieve as cs
-from corrsieve.measures.methods import METHODS, method_named
+from corrsieve.measures.methods import METHODS
 from corrsieve.reporting.survey import Survey
 from tests.oracle import correlation, ranked_pairs
 
@@ -332,12 +332,6 @@ def test_each_section_follows_the_options(frame, options):
     assert "Which columns could go?" in made.to_html()
     [target] = cs.report(frame, target="a0", **options).summary.targets
     assert target.features.listed[0].right.name in ("a1", "a2", "gappy")
-
-
-def test_a_method_for_text_columns_is_refused_and_not_ignored(frame, monkeypatch):
-    monkeypatch.setattr(method_named("spearman"), "takes_labels", True)
-    with pytest.raises(cs.InputError, match="cannot compare text columns"):
-        cs.report(frame, method="spearman")
 
 
 def test_a_notice_on_covariates_is_given_once(frame, caplog):

@@ -50,7 +50,6 @@ from corrsieve.reporting.summary import (
 from corrsieve.reporting.wording import settings_of
 from corrsieve.tables import Table
 from corrsieve.tables.genotypes.matrix import Genotypes
-from corrsieve.tables.table import NOT_NUMERIC
 
 _THRESHOLDS = 0.99, 0.95, 0.9, 0.8, 0.7
 # This keeps the page under 3 MB, apart from its index.
@@ -72,12 +71,12 @@ class _Announced(Variable):
     may_be_codes = False
 
 
-def _refuse_categories(measure: Measure, table: Table) -> None:
+def _refuse_categories(measure: Measure) -> None:
     """The page needs p-values and plots, which pairs with a category lack."""
-    if measure.has_categories or (measure.takes_labels and NOT_NUMERIC in table.skipped.values()):
+    if measure.has_categories:
         raise InputError(
-            f"a report cannot compare text columns, as method {measure.name!r} would: leave "
-            "those out, or use the pairs, groups and dropping on their own"
+            f"a report takes no method {measure.name!r} with text columns: leave out the method, "
+            "and they get a section of their own"
         )
 
 
@@ -124,7 +123,7 @@ class Survey:
         self._lister = Lister(self._request, self._searching)
         self._measure = self._request.job.measure
         self.method = self._measure.name
-        _refuse_categories(self._measure, self.table)
+        _refuse_categories(self._measure)
 
     def summary(self, title: str) -> Summary:
         targets = self.targets  # First, as a bad target should be refused before the long work.
