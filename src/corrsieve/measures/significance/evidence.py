@@ -15,7 +15,7 @@ from corrsieve.measures.columns import read_across
 from corrsieve.measures.significance.atoms import N_ATOMS, Summary
 from corrsieve.measures.significance.calls import as_calls, summary_of_counts
 from corrsieve.measures.significance.conclusions import Question, Statistics
-from corrsieve.measures.significance.profiles import CACHED_VALUES, summaries
+from corrsieve.measures.significance.profiles import CACHED_VALUES, summaries, summary_by_rows
 from corrsieve.measures.significance.shared import SharedCalls, SharedRows
 from corrsieve.measures.verdicts import Overlap
 from corrsieve.runtime.threads import Team, single_threaded_blas, spans
@@ -28,6 +28,7 @@ _MOST_ROWS_FOR_FLOAT32 = 10_000
 _WORKING_BYTES_PER_VALUE, _WORKING_BYTES_PER_PAIR = 48, 1000
 # So many pairs at a time make NumPy's calls cheap.
 _BATCH = 8192
+_BYTES_PER_READ_VALUE, _SHORTEST_SLAB = 24, 512
 _PACKED_BYTES, _WORTH_COMPILING = 16e6, 1e6
 
 
@@ -145,6 +146,7 @@ class Examiner:
         for source in pick_across(self._sources, self._ids[slots]) if len(slots) else ():
             sizes = _bytes(source) * (1 + measure.copy_bytes // 4)
             cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // self._room)) + 1
+            cuts = cuts[: 0 if self._slab_height(source) else None]
             for columns in np.split(np.arange(len(source)), cuts):
                 for group, summary in self._summaries(source.pick(columns)):
                     self._summary.put(slots[columns[group]], summary, tails)
@@ -152,13 +154,27 @@ class Examiner:
             slots = slots[len(source) :]
 
     def _summaries(self, source: Source) -> Iterable[tuple[Any, Summary]]:
-        measure = self._question.measure
+        measure, tails = self._question.measure, self._question.tails
+        if height := self._slab_height(source):
+            matrix = measure.recode(source, self._team, False)
+            return [(slice(None), summary_by_rows(matrix, self._team, tails, height))]
         if (calls := as_calls(measure, source)) is None:
-            return summaries(measure, source.loaded(), self._team, self._question.tails)
+            return summaries(measure, source.loaded(), self._team, tails)
         runs = spans(len(source), CACHED_VALUES // 4)
         return (
             (run, summary_of_counts(calls.of_variants(run).counts, measure.fills)) for run in runs
         )
+
+    def _slab_height(self, source: Source) -> int:
+        """Rows to read at a time, or 0. By columns, a tall file would be read many times over."""
+        measure = self._question.measure
+        by_value = measure.linear and not (measure.reshapes or measure.fills)
+        if not (by_value and source.is_stored) or isinstance(source.matrix, Genotypes):
+            return 0
+        if _bytes(source).sum() <= self._room:
+            return 0
+        fitting = int(self._room / self._team.size / (_BYTES_PER_READ_VALUE * len(source)))
+        return min(fitting, _BATCH) if fitting >= _SHORTEST_SLAB else 0
 
     def _groups(
         self, left: np.ndarray, right: np.ndarray, pairs: np.ndarray

@@ -34,6 +34,21 @@ def summaries(
     return [*zip(groups, found, strict=True)]
 
 
+def summary_by_rows(matrix: Matrix, team: Team, with_atoms: bool, height: int) -> Summary:
+    """Of columns as they are stored, in one pass that reads `height` rows at a time."""
+
+    def summarise(rows: slice) -> Summary:
+        block = read_columns(matrix, rows, ALL)
+        runs = spans(len(block), CACHED_VALUES // height + 1)
+        parts = (Summary.of(block[run], 1.0, with_atoms) for run in runs)
+        return Summary(*map(np.concatenate, zip(*parts, strict=True)))
+
+    slabs, so_far = even_spans(matrix.shape[0], height), list[Summary]()
+    for batch in spans(len(slabs), 8 * team.size):
+        so_far = [Summary.merge(so_far + team.map(summarise, slabs[batch]), with_atoms)]
+    return so_far[0]
+
+
 def fitted(fit: Fit, columns: np.ndarray) -> tuple[np.ndarray, ...]:
     """`fit` of columns that were first brought to a safe scale, and that scale."""
     gaps = ~np.isfinite(columns)
