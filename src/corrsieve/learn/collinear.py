@@ -1,13 +1,13 @@
 """The estimator that drops columns by their VIFs."""
 
-from typing import Any, Self
+from typing import Any
 
-from corrsieve.learn.selection import _Selector
+from corrsieve.learn.selection import _Dropper
 from corrsieve.queries.collinear.pruning import drop_collinear
 from corrsieve.queries.options import Gaps
 
 
-class DropCollinear(_Selector):
+class DropCollinear(_Dropper):
     """Drop columns until no variance inflation factor among the rest is above `max_vif`.
 
     Constant and empty columns are dropped too. A data frame's text columns are kept.
@@ -41,6 +41,8 @@ class DropCollinear(_Selector):
     array([ True,  True, False])
     """
 
+    _drop = staticmethod(drop_collinear)
+
     def __init__(
         self,
         max_vif: float = 10,
@@ -61,22 +63,3 @@ class DropCollinear(_Selector):
         self.gaps = gaps
         self.n_jobs = n_jobs
         self.max_memory = max_memory
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the columns.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
-            Used with `prefer="auto"` or "target". Text is read as class labels.
-        """
-        table, options = self._read(X)
-        self.selection_ = drop_collinear(table, y=y, progress=False, **options)
-        self.support_ = self.selection_.support
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = isinstance(self.prefer, str) and self.prefer == "target"
-        return tags

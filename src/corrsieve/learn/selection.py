@@ -98,7 +98,33 @@ class _Selector(SelectorMixin, Stored, BaseEstimator):
         return tags
 
 
-class DropCorrelated(_Selector):
+class _Dropper(_Selector):
+    """Passes its parameters to the function `_drop`."""
+
+    prefer: Any
+    _drop: Any
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
+            Used with `prefer="auto"` or "target". Text is read as class labels.
+        """
+        table, options = self._read(X)
+        self.selection_ = self._drop(table, y=y, progress=False, **options)
+        self.support_ = self.selection_.support
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = isinstance(self.prefer, str) and self.prefer == "target"
+        return tags
+
+
+class DropCorrelated(_Dropper):
     """Drop columns until no two reach `threshold`. Each dropped one has a kept partner that does.
 
     Constant and empty columns are dropped too. A data frame's text columns are kept.
@@ -130,6 +156,8 @@ class DropCorrelated(_Selector):
     array([ True, False, False])
     """
 
+    _drop = staticmethod(drop_correlated)
+
     def __init__(
         self,
         threshold: float = 0.9,
@@ -160,25 +188,6 @@ class DropCorrelated(_Selector):
         self.n_jobs = n_jobs
         self.max_memory = max_memory
         self.device = device
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the columns.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,) or (n_samples, n_targets), optional
-            Used with `prefer="auto"` or "target". Text is read as class labels.
-        """
-        table, options = self._read(X)
-        self.selection_ = drop_correlated(table, y=y, progress=False, **options)
-        self.support_ = self.selection_.support
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = isinstance(self.prefer, str) and self.prefer == "target"
-        return tags
 
 
 class SelectByCorrelation(_Selector):
